@@ -1,0 +1,1 @@
+"""Syntax tree to plan and prompt. Deterministic, and without IO."""

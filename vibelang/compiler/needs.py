@@ -1,0 +1,63 @@
+"""Which acceptance items each one needs."""
+
+from collections.abc import Iterator, Sequence
+
+from vibelang.compiler.order import find_cycle
+from vibelang.diagnostics import closest
+from vibelang.model.acceptance import Http, Item, Judge, Run, Serve, Test
+from vibelang.model.faults import Fault
+
+
+def needs_of(items: Sequence[Item]) -> list[list[int]]:
+    """For each item, the numbers of those that its `needs` names, and of the server that its paths go to."""
+    named = {item.name: number for number, item in enumerate(items) if item.name}
+    return [
+        [*(named[name] for name in item.needs if name in named), *([] if server is None else [server])]
+        for item, server in zip(items, servers_of(items), strict=True)
+    ]
+
+
+def servers_of(items: Sequence[Item]) -> list[int | None]:
+    """For each item with a path that starts with `/`: the `serve` item that it needs, else the last above it."""
+    named = {item.name: number for number, item in enumerate(items) if isinstance(item, Serve)}
+    servers: list[int | None] = []
+    latest = None
+    for number, item in enumerate(items):
+        latest = number if isinstance(item, Serve) else latest
+        chosen = next((named[name] for name in item.needs if name in named), latest)
+        servers.append(chosen if _has_bare_path(item) else None)
+    return servers
+
+
+def stage_of(item: Item) -> int:
+    """`judge` items run after the rest, and irreversible ones last."""
+    return 2 if isinstance(item, Run) and item.irreversible else int(isinstance(item, Judge))
+
+
+def needs_faults(items: Sequence[Item]) -> Iterator[Fault]:
+    named: dict[str, Item] = {}
+    for number, item in enumerate(items):
+        if item.name and named.setdefault(item.name, item) is not item:
+            yield Fault((number, "name"), "same-name", f"another item is named `{item.name}`", "Rename one of them.")
+    for number, (item, server) in enumerate(zip(items, servers_of(items), strict=True)):
+        if server is None and _has_bare_path(item):
+            hint = "Put a `serve` item above it, or write the whole address."
+            yield Fault((number,), "no-server", "a path that starts with `/` needs a server", hint)
+        for position, name in enumerate(item.needs):
+            address = (number, "needs", position)
+            if name not in named:
+                meant = closest(name, named)
+                hint = f"Did you mean `{meant}`?" if meant else f'Give the item that it needs `{{ name "{name}" }}`.'
+                yield Fault(address, "unknown-name", f"no item is named `{name}`", hint)
+            elif stage_of(named[name]) > stage_of(item):
+                hint = "`judge` items run after the rest, and irreversible ones last. Remove this need."
+                yield Fault(address, "bad-option", f"`{name}` runs after this item", hint)
+    if cycle := find_cycle(needs_of(items)):
+        route = " → ".join(items[number].label for number in cycle)
+        yield Fault((cycle[0], "needs"), "cycle", f"`needs` makes a cycle: {route}", "Remove one of these needs.")
+
+
+def _has_bare_path(item: Item) -> bool:
+    if isinstance(item, Test):
+        return any(step.action == "visit" and "".join(step.arguments).startswith("/") for step in item.steps)
+    return isinstance(item, Http) and item.value.startswith("/")

@@ -1,0 +1,78 @@
+"""A clause with options becomes the model that its rule is named after."""
+
+from decimal import Decimal
+from functools import cache
+from types import UnionType
+from typing import Any, get_args, get_origin
+
+from msgspec import Struct, structs
+
+from vibelang.diagnostics import Span
+from vibelang.model.faults import Address, Fault
+from vibelang.syntax.tree import Clause, Value
+
+_SECONDS: dict[str, Decimal | int] = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600}
+
+
+class Lowered:
+    """The fields of one model, with the place of each value and the faults that only source text can have."""
+
+    def __init__(self, clause: Clause, models: Any, **given: object) -> None:
+        self.spans: dict[Address, Span] = {(): clause.head_span}
+        self.faults: list[Fault] = []
+        self._fields: dict[str, Any] = dict(given)
+        model = _by_tag(models)[clause.kind]
+        for field, value in zip(model.__struct_fields__, clause.values, strict=False):
+            self._fields[field] = self._read(value, (field,))
+        for option in clause.clauses:
+            self._add(option, _field_types(model))
+        self.value: Any = model(**self._fields)
+
+    def _add(self, option: Clause, types: dict[str, Any]) -> None:
+        field = option.kind if option.kind in types else "steps"
+        if get_origin(types[field]) is tuple:
+            self.spans.setdefault((field,), option.span)
+            so_far = self._fields.get(field, ())
+            self._fields[field] = (*so_far, *self._elements(option, field, len(so_far), get_args(types[field])[0]))
+        elif field in self._fields:
+            self.spans[field, option.span.start] = option.span
+            message = f"`{option.head[0].raw}` is given twice"
+            self.faults.append(Fault((field, option.span.start), "bad-option", message, "Keep one."))
+        else:
+            self.spans[field,] = option.span
+            self._fields[field] = self._read(option.values[0], (field,)) if option.values else True
+
+    def _elements(self, option: Clause, field: str, number: int, element: Any) -> list[object]:
+        if element is str:
+            return [self._read(value, (field, number + n)) for n, value in enumerate(option.values)]
+        values: Any = tuple(self._read(value, (field, number, n)) for n, value in enumerate(option.values))
+        self.spans[field, number] = option.span
+        return [values if get_origin(element) is tuple else element(option.kind, values)]
+
+    def _read(self, value: Value, address: Address) -> object:
+        self.spans[address] = value.span
+        if value.role == "number":
+            return Decimal(value.text)
+        if value.role == "duration":
+            number = value.text.rstrip("msh")
+            return float(Decimal(number) * _SECONDS[value.text[len(number) :]])
+        if value.role != "count":
+            return value.text
+        if value.text.isdigit():
+            return int(value.text)
+        self.faults.append(Fault(address, "bad-option", f"`{value.text}` is not a count", "Write a whole number."))
+        return 200  # fits every count, so that no second error follows
+
+
+@cache
+def _by_tag(models: Any) -> dict[object, type[Struct]]:
+    return {model.__struct_config__.tag: model for model in get_args(models)}
+
+
+@cache
+def _field_types(model: type[Struct]) -> dict[str, Any]:
+    """Each field's type, without its `| None`."""
+    return {
+        field.name: get_args(field.type)[0] if isinstance(field.type, UnionType) else field.type
+        for field in structs.fields(model)
+    }

@@ -1,0 +1,59 @@
+"""A plan.json, perhaps from another tool, becomes a contract."""
+
+import json
+
+from vibelang.compiler.slug import slug_of
+from vibelang.compiler.validation import plan_faults
+from vibelang.diagnostics import VibeError
+from vibelang.model.base import parse_json, to_json, validate
+from vibelang.model.constraints import AnyConstraint
+from vibelang.model.faults import Fault
+from vibelang.model.plan import Citation, Citations, Contract, Plan, PlanDocument
+from vibelang.syntax.encoding import MAX_BYTES
+from vibelang.syntax.strings import quote
+
+
+def read_plan(name: str, data: bytes) -> Contract:
+    """Takes the whole document, or the inner object alone."""
+    if len(data) > MAX_BYTES:
+        raise VibeError(f"{name} is over 1 MiB", "Split the change into several.")
+    document = parse_json(data, name)
+    if isinstance(document, dict) and document.keys() & {"version", "kind", "plan"}:
+        if (version := document.get("version")) != "0.1":
+            hint = 'This vibe reads version "0.1". Upgrade it, or compile the Vibefile again.'
+            raise VibeError(f"{name} has the unknown version {json.dumps(version)}", hint)
+        plan = validate(document, PlanDocument, name).plan
+    else:
+        plan = validate(document, Plan, name)
+    try:
+        to_json(plan, ascii_only=False).encode()
+    except UnicodeEncodeError:
+        raise VibeError(f"{name} holds half of a surrogate pair", "Mend the `\\u` escape.") from None
+    checked, faults = _constraints(plan)
+    if faults := [*plan_faults(plan), *faults]:
+        lines = (f"{name}: {'.'.join(map(str, fault.address))}: {fault.message}" for fault in faults)
+        raise VibeError("\n".join(lines), faults[0].hint)
+    return Contract(slug_of(plan.title), plan, checked, _citations(name, plan))
+
+
+def _constraints(plan: Plan) -> tuple[tuple[AnyConstraint | None, ...], list[Fault]]:
+    if not plan.constraints:
+        return (), []
+    from vibelang.compiler.constraint_text import read_constraint  # the parser is slow to load
+
+    read = [read_constraint(text) for text in plan.constraints]
+    faults = [fault.within("constraints", number) for number, (_, found) in enumerate(read) for fault in found]
+    return tuple(constraint for constraint, _ in read), faults
+
+
+def _citations(name: str, plan: Plan) -> Citations:
+    def cite(keyword: str, text: str) -> Citation:
+        return Citation(name, None, f"{keyword} {quote(text)}")
+
+    return Citations(
+        change=cite("change", plan.title),
+        allow=tuple(cite("allow", pattern) for pattern in plan.scope.allow),
+        forbid=tuple(cite("forbid", pattern) for pattern in plan.scope.forbid),
+        constraints=tuple(Citation(name, None, text) for text in plan.constraints),
+        acceptance=tuple(cite(item.kind, item.value) for item in plan.acceptance),
+    )

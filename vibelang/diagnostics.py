@@ -1,0 +1,95 @@
+"""The one error type, and the positioned messages that the terminal and the editor share."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import accumulate
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Span(Struct, frozen=True, order=True, gc=False):
+    """Offsets into `Source.text`, in code points. The end is exclusive."""
+
+    start: int
+    end: int
+
+
+class Source:
+    """A named text, without a byte-order mark and with every line end as `\\n`."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name = name
+        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.lines[:-1])]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and the column of an offset, each counted from 1."""
+        line = bisect_right(self.line_starts, offset)
+        return line, offset - self.line_starts[line - 1] + 1
+
+
+class Diagnostic(Struct, frozen=True):
+    """A mistake or a weakness at one place in a file."""
+
+    code: str
+    message: str
+    source: Source
+    span: Span
+    hint: str = ""
+    replacement: str | None = None
+    """Text that mends the mistake when it is put in place of the span."""
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def place(self) -> str:
+        line, column = self.source.position(self.span.start)
+        return f"{self.source.name}:{line}:{column}"
+
+
+class VibeError(Exception):
+    """There is no answer, for a cause that the user can mend. The hint says how."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.hint}".rstrip()
+
+
+class CompileError(VibeError):
+    """A Vibefile has errors."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic], hint: str = "") -> None:
+        self.diagnostics = tuple(diagnostics)
+        super().__init__("\n".join(f"{found.place}: {found.message}" for found in self.diagnostics), hint)
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` most likely misspells."""
+    from difflib import get_close_matches
+
+    by_folded = {choice.casefold(): choice for choice in choices}
+    found = get_close_matches(word[:200].casefold(), by_folded, n=1, cutoff=0.66)
+    return by_folded[found[0]] if found else None
+
+
+def listing(words: Iterable[str], last: str = "or") -> str:
+    """`a, b or c`"""
+    *others, final = words
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 file`, `2 files`"""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""The values that flow between the stages: plan, configuration, change and verdict."""

@@ -1,0 +1,241 @@
+"""Acceptance items. A tag is the name of a grammar rule, and a field that of an option. Durations are seconds."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Literal
+
+from vibelang.model.base import Model
+from vibelang.model.faults import Fault, bad_option, empty_faults, pattern_faults, regex_faults
+from vibelang.model.markup import code
+
+
+class Item(Model, frozen=True, tag_field="kind"):
+    value: str
+    name: str | None = None
+    needs: tuple[str, ...] = ()
+    timeout: float | None = None
+    when: tuple[str, ...] = ()
+    parallel: int | None = None
+    """Neighbours with the same number come from one `acceptance parallel` block."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def label(self) -> str:
+        return self.name or self.value
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether no machine can check it."""
+        return False
+
+    def describe(self) -> str:
+        """The item as a sentence in Markdown, for the agent."""
+        only = f" (when {' or '.join(map(code, self.when))} changes)" if self.when else ""
+        limit = f" within {self.timeout:g} s" if self.timeout else ""
+        return f"{', and '.join(self._conditions())}{limit}{only}"
+
+    def faults(self) -> Iterator[Fault]:
+        yield from empty_faults(("value",), self.value)
+        yield from pattern_faults("when", self.when)
+        if self.timeout is not None and not self.timeout > 0:
+            yield bad_option("timeout", "a timeout must be more than zero", "Write one such as `timeout 90s`.")
+
+    def _conditions(self) -> Iterator[str]:
+        raise NotImplementedError
+
+
+class Step(Model, frozen=True):
+    action: Literal["visit", "fill", "press", "click", "see", "not_see", "reload", "url"]
+    arguments: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return " ".join([self.action.replace("_", " "), *(f'"{argument}"' for argument in self.arguments)])
+
+
+class Test(Item, frozen=True, tag="test"):
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def is_prose(self) -> bool:
+        return not self.steps
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if self.is_prose and (self.name or self.needs or self.timeout or self.when):
+            hint = "Add browser steps such as `visit` and `see`, or remove the options."
+            yield Fault((), "bad-option", "a test without steps is left to a person, and takes no options", hint)
+        if self.steps and self.steps[0].action != "visit":
+            yield Fault(("steps", 0), "bad-option", "no page is open yet", 'Start with a step such as `visit "/"`.')
+        for number, step in enumerate(self.steps):
+            if len(step.arguments) != (wanted := {"fill": 2, "reload": 0}.get(step.action, 1)):
+                yield Fault(
+                    ("steps", number), "bad-option", f"`{step.action}` takes {wanted} strings", "Mend the step."
+                )
+
+    def _conditions(self) -> Iterator[str]:
+        yield self.value + (f". In a browser: {', '.join(map(str, self.steps))}" if self.steps else "")
+
+
+class Run(Item, frozen=True, tag="run"):
+    retries: int = 0
+    fails_before: tuple[str, ...] | None = None
+    saying: str | None = None
+    irreversible: bool = False
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        yield from pattern_faults("fails_before", self.fails_before or ())
+        if self.retries < 0:
+            yield bad_option("retries", "`retries` cannot be negative", "Write one such as `retries 2`.")
+        if self.saying is not None:
+            yield from regex_faults(("saying",), self.saying)
+            if self.fails_before is None:
+                yield bad_option("saying", "`saying` needs `fails before`", 'Write `fails before saying "…"`.')
+        if self.irreversible and not self.name:
+            yield bad_option("irreversible", "an irreversible item needs a name", 'Add `name "…"`, for `--authorize`.')
+        if self.irreversible and (self.retries or self.fails_before is not None):
+            hint = "Remove `retries` and `fails before`."
+            yield bad_option("irreversible", "an irreversible item may run only once", hint)
+
+    def _conditions(self) -> Iterator[str]:
+        yield f"{code(self.value)} exits 0"
+        if self.fails_before is not None:
+            kept = f" but for {', '.join(map(code, self.fails_before))}" if self.fails_before else ""
+            saying = f", printing {code(self.saying)}" if self.saying else ""
+            yield f"fails without your change{kept}{saying}"
+        if self.irreversible:
+            yield "cannot be taken back: never run it yourself"
+
+
+class Content(Item, frozen=True):
+    """The options that a file and an HTTP answer share."""
+
+    contains: tuple[str, ...] = ()
+    matches: tuple[str, ...] = ()
+    schema: str | None = None
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        for number, expression in enumerate(self.matches):
+            yield from regex_faults(("matches", number), expression)
+
+    def _conditions(self) -> Iterator[str]:
+        yield from (f"contains {code(text)}" for text in self.contains)
+        yield from (f"matches {code(expression)}" for expression in self.matches)
+        if self.schema:
+            yield f"is valid under the schema {code(self.schema)}"
+
+
+class File(Content, frozen=True, tag="file"):
+    lacks: tuple[str, ...] = ()
+    sum: tuple[tuple[str, Decimal], ...] = ()
+    absent: bool = False
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        for number, expression in enumerate(self.lacks):
+            yield from regex_faults(("lacks", number), expression)
+        if self.absent and (self.contains or self.matches or self.lacks or self.schema or self.sum):
+            yield bad_option("absent", "an absent file has no content to check", "Remove `absent` or the others.")
+
+    def _conditions(self) -> Iterator[str]:
+        yield f"The file {code(self.value)} {'does not exist' if self.absent else 'exists'}"
+        yield from super()._conditions()
+        yield from (f"has no match of {code(expression)}" for expression in self.lacks)
+        yield from (f"its CSV column {code(column)} adds up to {total}" for column, total in self.sum)
+
+
+class Serve(Item, frozen=True, tag="serve"):
+    ready: str | None = None
+
+    def _conditions(self) -> Iterator[str]:
+        yield f"{code(self.value)} starts a server on `$PORT`"
+        if self.ready:
+            yield f"it answers at {code(self.ready)}"
+
+
+class Http(Content, frozen=True, tag="http"):
+    method: str = "GET"
+    header: tuple[str, ...] = ()
+    body: str | None = None
+    status: int | None = None
+    within: float | None = None
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if self.value.strip() and not self.value.startswith(("/", "http://", "https://")):
+            yield bad_option("value", "this is neither a path nor an address", "Start it with `/` or `http://`.")
+        if not re.fullmatch("[A-Za-z]+", self.method):
+            yield bad_option("method", "this is not an HTTP method", 'Write one such as `method "POST"`.')
+        if self.status is not None and not 100 <= self.status <= 599:
+            yield bad_option("status", "this is not an HTTP status", "A status is from 100 to 599.")
+        if self.within is not None and not self.within > 0:
+            yield bad_option("within", "`within` must be more than zero", "Write one such as `within 500ms`.")
+        for number, header in enumerate(self.header):
+            if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+:[^\r\n]*", header):
+                yield Fault(("header", number), "bad-option", "this is not a header", 'Write `header "Name: value"`.')
+
+    def _conditions(self) -> Iterator[str]:
+        sent = [f"header {code(header)}" for header in self.header] + ([f"body {code(self.body)}"] if self.body else [])
+        request = code(f"{self.method.upper()} {self.value}") + (f" ({', '.join(sent)})" if sent else "")
+        yield f"The answer to {request} has status {self.status or '2xx'}"
+        yield from super()._conditions()
+        if self.within:
+            yield f"comes within {self.within:g} s"
+
+
+class Ranged(Item, frozen=True):
+    min: Decimal | None = None
+    max: Decimal | None = None
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if any(bound is not None and not bound.is_finite() for bound in (self.min, self.max)):
+            yield bad_option("min", "a bound must be a number", "Write one such as `min 90`.")
+        elif self.min is not None and self.max is not None and self.min > self.max:
+            yield bad_option("min", "`min` is above `max`, so nothing passes", "Swap them.")
+
+    def _bounds(self) -> list[str]:
+        return [f"at {word} {bound}" for word, bound in (("least", self.min), ("most", self.max)) if bound is not None]
+
+
+class Metric(Ranged, frozen=True, tag="metric"):
+    lower: bool = False
+    higher: bool = False
+    tolerance: str | None = None
+    """A number, or a percentage of the base's value such as `2%`."""
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if self.lower and self.higher:
+            yield bad_option("higher", "a metric cannot be both `lower` and `higher`", "Keep the one that is better.")
+        if not (self.lower or self.higher or self._bounds()):
+            yield bad_option("value", "this metric has no bound", "Add `min`, `max`, `lower` or `higher`.")
+        if self.tolerance is not None and not (self.lower or self.higher):
+            yield bad_option("tolerance", "`tolerance` needs `lower` or `higher`", "Add the one that is better.")
+        if self.tolerance is not None and not re.fullmatch(r"[0-9]+(\.[0-9]+)?%?", self.tolerance):
+            yield bad_option("tolerance", "this is not a tolerance", "Write one such as `tolerance 2%`.")
+
+    def _conditions(self) -> Iterator[str]:
+        bounds = self._bounds()
+        if self.lower or self.higher:
+            slack = f" (tolerance {self.tolerance})" if self.tolerance else ""
+            bounds.append(f"no {'higher' if self.lower else 'lower'} than before your change{slack}")
+        yield f"The last number that {code(self.value)} prints is {' and '.join(bounds)}"
+
+
+class Judge(Item, frozen=True, tag="judge"):
+    def _conditions(self) -> Iterator[str]:
+        yield f"A model that reads the diff agrees: {self.value}"
+
+
+class Tool(Ranged, frozen=True, tag="tool"):
+    def _conditions(self) -> Iterator[str]:
+        yield f"You called the tool {code(self.value)} {' and '.join(self._bounds() or ['at least 1'])} times"
+
+
+AnyItem = Test | Run | File | Serve | Http | Metric | Judge | Tool

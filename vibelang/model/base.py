@@ -1,0 +1,58 @@
+"""What all models share: their JSON form, and how they are read from outside."""
+
+import json
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from vibelang.diagnostics import VibeError, closest
+
+T = TypeVar("T")
+
+
+class Model(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+    """Immutable. In JSON its keys are camelCase, defaults are left out, and an unknown key is an error."""
+
+
+def to_json(value: object, *, indent: int | None = None, ascii_only: bool = True) -> str:
+    """Unlike msgspec's encoder, this keeps the lone surrogates that stand for the bytes of a non-UTF-8 file name."""
+    return json.dumps(msgspec.to_builtins(value), indent=indent, ensure_ascii=ascii_only)
+
+
+def parse_json(data: bytes, name: str) -> Any:
+    """JSON that a person or another tool wrote."""
+    try:
+        return json.loads(data, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        hint = "JSON has no comments and no trailing commas, and its strings take double quotes."
+        raise VibeError(f"{name}:{error.lineno}:{error.colno}: this is not JSON: {error.msg}", hint) from None
+    except UnicodeDecodeError:
+        raise VibeError(f"{name} is not UTF-8", "Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise VibeError(f"{name} cannot be read: {error}", "Mend the JSON.") from None
+
+
+def validate(document: object, model: type[T], name: str) -> T:
+    try:
+        return msgspec.convert(document, model)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise VibeError(f"{name} is not valid: {error}", _remedy(str(error), model)) from None
+
+
+def _remedy(error: str, model: type) -> str:
+    unknown = re.search(r"unknown field `(.*?)`", error)
+    if not unknown:
+        return "Give that key a value of the kind that is expected."
+    if meant := closest(unknown[1], getattr(model, "__struct_encode_fields__", ())):
+        return f"Did you mean `{meant}`?"
+    return "Remove that key, or upgrade vibe: a setting that it cannot honour is never dropped in silence."
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key `{key}` stands twice")
+        found[key] = value
+    return found

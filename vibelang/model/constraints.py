@@ -1,0 +1,110 @@
+"""The constraints that a machine checks. A tag is the name of a grammar rule, and a field that of an option."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from vibelang.diagnostics import counted
+from vibelang.model.base import Model
+from vibelang.model.faults import Fault, pattern_faults, regex_faults
+
+Ecosystem = Literal["npm", "python", "cargo", "go", "ruby", "composer", "maven"]
+
+
+class Constraint(Model, frozen=True, kw_only=True, tag_field="form"):
+    except_paths: tuple[str, ...] = ()
+
+    @property
+    def form(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    def describe(self) -> str:
+        """The rule as a sentence, for the agent."""
+        return self._rule() + _aside("This leaves out", self.except_paths)
+
+    def faults(self) -> Iterator[Fault]:
+        yield from pattern_faults("except_paths", self.except_paths)
+
+    def _rule(self) -> str:
+        raise NotImplementedError
+
+
+class NoNewDependencies(Constraint, frozen=True, tag="no_new_dependencies"):
+    ecosystem: Ecosystem | None = None
+    except_names: tuple[str, ...] = ()
+
+    def _rule(self) -> str:
+        kind = f"{self.ecosystem} " if self.ecosystem else ""
+        return f"Add no new {kind}dependency." + _aside("You may add", self.except_names)
+
+
+class NoMigrations(Constraint, frozen=True, tag="no_migrations"):
+    def _rule(self) -> str:
+        return "Change no database migration or schema file."
+
+
+class NoWeakenedTests(Constraint, frozen=True, tag="no_weakened_tests"):
+    def _rule(self) -> str:
+        return "Do not delete, skip, focus or deselect a test, or take assertions out of one."
+
+
+class NoSecrets(Constraint, frozen=True, tag="no_secrets"):
+    def _rule(self) -> str:
+        return "Put no credential in any file or commit."
+
+
+class NoAdded(Constraint, frozen=True, tag="no_added"):
+    regex: str
+    only_in: tuple[str, ...] = ()
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        yield from regex_faults(("regex",), self.regex)
+        yield from pattern_faults("only_in", self.only_in)
+
+    def _rule(self) -> str:
+        return f"Add no line that matches `{self.regex}`." + _aside("This holds in", self.only_in)
+
+
+class MaxFiles(Constraint, frozen=True, tag="max_files"):
+    limit: int
+
+    def _rule(self) -> str:
+        return f"Change at most {counted(self.limit, 'file')}."
+
+
+class MaxLines(Constraint, frozen=True, tag="max_lines"):
+    limit: int
+
+    def _rule(self) -> str:
+        return f"Add and remove at most {counted(self.limit, 'line')} in all."
+
+
+class MaxFileLines(Constraint, frozen=True, tag="max_file_lines"):
+    limit: int
+
+    def _rule(self) -> str:
+        return f"A file that is new or grows has at most {counted(self.limit, 'line')}."
+
+
+class MaxFunctionLines(Constraint, frozen=True, tag="max_function_lines"):
+    limit: int
+
+    def _rule(self) -> str:
+        return f"A function that is new or grows has at most {counted(self.limit, 'line')}."
+
+
+AnyConstraint = (
+    NoNewDependencies
+    | NoMigrations
+    | NoWeakenedTests
+    | NoSecrets
+    | NoAdded
+    | MaxFiles
+    | MaxLines
+    | MaxFileLines
+    | MaxFunctionLines
+)
+
+
+def _aside(opening: str, names: tuple[str, ...]) -> str:
+    return f" {opening} {', '.join(f'`{name}`' for name in names)}." if names else ""

@@ -1,0 +1,98 @@
+"""plan.json, and a contract: a plan together with where its rules were written."""
+
+from typing import Literal
+
+from msgspec import field
+
+from vibelang.model.acceptance import AnyItem
+from vibelang.model.base import Model, to_json
+from vibelang.model.constraints import AnyConstraint
+from vibelang.patterns import Scope
+
+ChangeKind = Literal["add", "modify", "remove"]
+
+
+class PlanScope(Model, frozen=True):
+    allow: tuple[str, ...]
+    forbid: tuple[str, ...]
+    limits: dict[str, tuple[ChangeKind, ...]] = field(default_factory=dict)
+    """For each `allow` that is limited, the kinds of change that it permits."""
+
+
+class Requirement(Model, frozen=True):
+    kind: ChangeKind
+    text: str
+
+
+class Plan(Model, frozen=True):
+    """One change: its goal, the files that it may touch, and how to tell that it is done."""
+
+    title: str
+    goal: str
+    scope: PlanScope
+    requirements: tuple[Requirement, ...]
+    style_hints: tuple[str, ...]
+    constraints: tuple[str, ...]
+    acceptance: tuple[AnyItem, ...]
+    rollback: Literal["revert", "manual"] | None = None
+    after: tuple[str, ...] = ()
+
+
+class PlanDocument(Model, frozen=True):
+    """The whole of a plan.json."""
+
+    version: Literal["0.1"]
+    kind: Literal["vibe-change-plan"]
+    plan: Plan
+
+
+def plan_json(plan: Plan) -> bytes:
+    return to_json(PlanDocument("0.1", "vibe-change-plan", plan), indent=2, ascii_only=False).encode() + b"\n"
+
+
+class Citation(Model, frozen=True):
+    """Where a rule stands, and how it reads. A plan.json has no lines."""
+
+    file: str
+    line: int | None
+    text: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class Citations(Model, frozen=True):
+    """Each tuple is in the order of the plan's list of that name."""
+
+    change: Citation
+    allow: tuple[Citation, ...]
+    forbid: tuple[Citation, ...]
+    constraints: tuple[Citation, ...]
+    acceptance: tuple[Citation, ...]
+
+
+class Contract(Model, frozen=True):
+    """The policy is a contract too: it has no goal or requirement, and `scope.allow` holds what it exempts."""
+
+    slug: str
+    plan: Plan
+    checked: tuple[AnyConstraint | None, ...]
+    """The checked form of each of `plan.constraints`, or None for one that is left to a person."""
+    citations: Citations
+    approved: bool = True
+    """False for a contract that the change itself brings."""
+
+    @property
+    def file(self) -> str:
+        return self.citations.change.file
+
+    @property
+    def digest(self) -> str:
+        from hashlib import sha256
+
+        return sha256(plan_json(self.plan)).hexdigest()
+
+    def scope(self) -> Scope:
+        written = self.plan.scope
+        return Scope(written.allow, written.forbid, written.limits, approved=self.approved)

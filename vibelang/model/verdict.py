@@ -1,0 +1,121 @@
+"""The answer to "does this change honour its contract?", as `--json` prints it."""
+
+from typing import Literal
+
+from vibelang.model.base import Model
+from vibelang.model.plan import Citation
+
+Outcome = Literal["passed", "failed", "error", "needs-person"]
+Reason = Literal["forbidden", "out-of-scope", "constraint", "tampering", "no-contract", "no-change"]
+Status = Literal["passed", "failed", "blocked", "skipped"]
+NoticeKind = Literal[
+    "after",
+    "changed-check",
+    "flaky",
+    "git-setup",
+    "litter",
+    "new-contract",
+    "not-copied",
+    "reused-contract",
+    "taken-back",
+    "unread",
+    "waived",
+    "weakened-tests",
+]
+
+EXIT_STATUS: dict[Outcome, int] = {"passed": 0, "failed": 1, "error": 2, "needs-person": 3}
+
+
+class Violation(Model, frozen=True):
+    file: str | None
+    reason: Reason
+    message: str
+    """A whole statement, which names the file."""
+    pattern: str | None = None
+    line: int | None = None
+    rule: Citation | None = None
+
+
+class Notice(Model, frozen=True):
+    """Something that a person should know. It fails nothing."""
+
+    kind: NoticeKind
+    file: str | None
+    message: str
+    line: int | None = None
+    command: str | None = None
+    """What to type to act on it."""
+
+
+class Check(Model, frozen=True):
+    """The result of one acceptance item."""
+
+    kind: str
+    name: str
+    status: Status
+    seconds: float | None = None
+    detail: str = ""
+    """Why it has that status: what was expected, beside what came."""
+    output: str = ""
+    """The end of what it printed."""
+    log: str | None = None
+    screenshot: str | None = None
+    rule: Citation | None = None
+
+
+class CommandResult(Model, frozen=True):
+    command: str
+    ok: bool
+    exit_code: int
+
+
+class ConstraintResult(Model, frozen=True):
+    """A constraint that a machine checked."""
+
+    text: str
+    held: bool
+    rule: Citation
+
+
+class ContractRef(Model, frozen=True):
+    slug: str
+    plan: str
+    """The SHA-256 of its plan.json."""
+    title: str
+    file: str
+
+
+class Verdict(Model, frozen=True):
+    passed: bool
+    changed_files: tuple[str, ...]
+    violations: tuple[Violation, ...]
+    commands: tuple[CommandResult, ...]
+    manual_checks: tuple[str, ...]
+    outcome: Outcome
+    base: str
+    tree: str | None
+    """The tree that was judged. It is null where the agent asked a question, and nothing was."""
+    contracts: tuple[ContractRef, ...]
+    checks: tuple[Check, ...]
+    notices: tuple[Notice, ...]
+    base_reason: str
+    """Which base was used, and why, such as `main, the default branch`."""
+    constraints: tuple[ConstraintResult, ...] = ()
+    partial: str | None = None
+    """The flag that left acceptance items out. With one, a pass is not a full pass."""
+    waiting: tuple[str, ...] = ()
+    """With `needs-person`: what the person must do."""
+    attempts: int | None = None
+    question: str | None = None
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_STATUS[self.outcome]
+
+
+class NoVerdict(Model, frozen=True):
+    """What `--json` prints with exit status 2."""
+
+    passed: Literal[False]
+    outcome: Literal["error"]
+    error: str

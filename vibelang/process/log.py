@@ -1,0 +1,45 @@
+"""A command's output, kept within bounds on disk and in memory."""
+
+import os
+from contextlib import suppress
+
+HEAD_BYTES = 8 * 1024 * 1024
+TAIL_BYTES = 256 * 1024
+
+
+class BoundedLog:
+    """The file gets the start of the output as it comes, and its end on closing. Memory holds only the end."""
+
+    def __init__(self, path: str | None) -> None:
+        self.size = 0
+        self._tail = bytearray()
+        self._file = None
+        if path:
+            with suppress(FileNotFoundError):
+                os.unlink(path)  # it may be a link that leads elsewhere
+            self._file = open(path, "xb", buffering=0)  # noqa: SIM115
+
+    @property
+    def tail(self) -> str:
+        return bytes(self._tail[-TAIL_BYTES:]).decode(errors="replace")
+
+    def write(self, chunk: bytes) -> None:
+        self._keep(chunk[: max(0, HEAD_BYTES - self.size)])
+        self.size += len(chunk)
+        self._tail += chunk
+        del self._tail[:-TAIL_BYTES]
+
+    def close(self) -> None:
+        unwritten = self.size - HEAD_BYTES
+        if unwritten > TAIL_BYTES:
+            self._keep(f"\n[{unwritten - TAIL_BYTES:,} bytes left out]\n".encode())
+        if unwritten > 0:
+            self._keep(bytes(self._tail[-unwritten:]))
+        if self._file:
+            self._file.close()
+
+    def _keep(self, chunk: bytes) -> None:
+        # On a full disk the command must still be read, or it would block and seem to hang.
+        if self._file and chunk:
+            with suppress(OSError):
+                self._file.write(chunk)

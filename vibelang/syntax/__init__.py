@@ -1,0 +1,1 @@
+"""Text to syntax tree. No Lark type leaves this package."""

@@ -1,0 +1,76 @@
+"""The syntax tree. Every construct has one shape: keywords and values, then an optional block."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from vibelang.diagnostics import Diagnostic, Source, Span
+
+
+class Keyword(Struct, frozen=True, gc=False):
+    raw: str
+    span: Span
+
+
+class Value(Struct, frozen=True, gc=False):
+    """A string, a number, or a keyword that is one of several choices, such as `revert`."""
+
+    role: str
+    """The name of its rule in the grammar: `text`, `pattern`, `regex`, `duration` and so on."""
+    text: str
+    """What it means: for a string, the text between the quotes with escapes resolved."""
+    raw: str
+    span: Span
+
+
+class Comment(Struct, frozen=True, gc=False):
+    raw: str
+    span: Span
+
+
+class Block(Struct, frozen=True):
+    clauses: tuple["Clause", ...]
+    span: Span
+    """From the opening brace through the closing one."""
+
+
+class Clause(Struct, frozen=True):
+    kind: str
+    """The name of its rule in the grammar: `change`, `allow`, `run`, `no_secrets` and so on."""
+    head: tuple[Keyword | Value, ...]
+    block: Block | None
+    span: Span
+
+    @property
+    def values(self) -> list[Value]:
+        return [part for part in self.head if isinstance(part, Value)]
+
+    @property
+    def clauses(self) -> tuple["Clause", ...]:
+        return self.block.clauses if self.block else ()
+
+    @property
+    def head_span(self) -> Span:
+        return Span(self.span.start, self.head[-1].span.end)
+
+    def walk(self) -> Iterator["Clause"]:
+        yield self
+        for clause in self.clauses:
+            yield from clause.walk()
+
+    def one_line(self) -> str:
+        """The clause as source text, without its comments and layout."""
+        words = [part.raw for part in self.head]
+        if self.clauses:
+            words += ["{", *(clause.one_line() for clause in self.clauses), "}"]
+        return " ".join(words)
+
+
+class Document(Struct, frozen=True):
+    source: Source
+    declarations: tuple[Clause, ...]
+    comments: tuple[Comment, ...]
+    errors: tuple[Diagnostic, ...]
+    """With errors, the tree is the parser's best repair."""
+    guessed: bool = False
+    """A repair dropped or made up something, so a part that seems to be missing may not be."""
