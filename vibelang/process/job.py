@@ -10,21 +10,12 @@ from threading import Event, Thread
 from typing import NamedTuple, Self
 
 from vibelang.process import family
+from vibelang.process.environment import command_environment
 from vibelang.process.log import BoundedLog
 from vibelang.process.signals import uninterrupted
 
 TIMED_OUT = 124
 _POLL_SECONDS = 0.02
-# Git sets these for a hook. A command that inherited them would act on our repository from any folder.
-GIT_LOCATION = (
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_PREFIX",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-)
 
 
 class Finished(NamedTuple):
@@ -56,8 +47,7 @@ class Job:
     ) -> None:
         self._marker = marker or new_marker()
         self._argv = ["sh", "-c", command] if isinstance(command, str) else list(command)
-        wanted = {**os.environ, **dict.fromkeys(GIT_LOCATION), **(env or {}), "PWD": cwd, family.MARKER: self._marker}
-        self._env = {name: value for name, value in wanted.items() if value is not None}
+        self._env = command_environment(env or {}, {"PWD": cwd, family.MARKER: self._marker})
         self._cwd, self._stdin, self._on_output = cwd, stdin, on_output
         self._log = BoundedLog(log)
         self._ended = Event()

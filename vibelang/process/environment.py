@@ -1,0 +1,25 @@
+"""The environment of the commands that we run."""
+
+import os
+from collections.abc import Mapping
+
+# Git sets these for a hook. A command that inherited them would act on our repository from any folder.
+GIT_LOCATION = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+)
+
+
+def merged(*layers: Mapping[str, str | None]) -> dict[str, str]:
+    """Later layers win, and None removes a variable."""
+    variables = {name: value for layer in layers for name, value in layer.items()}
+    return {name: value for name, value in variables.items() if value is not None}
+
+
+def command_environment(*layers: Mapping[str, str | None]) -> dict[str, str]:
+    return merged(os.environ, dict.fromkeys(GIT_LOCATION), *layers)

@@ -1,0 +1,43 @@
+"""The identity of a file that is kept out of git."""
+
+import os
+import stat
+from functools import lru_cache
+from hashlib import file_digest, sha256
+
+from vibelang.model.change import PRIVATE, SYMLINK, Entry
+
+MEGABYTE = 1000 * 1000
+MAX_READ = 100 * MEGABYTE
+
+
+def private_entry(path: str) -> Entry | None:
+    """None if nothing but a folder is there. A file too large to read at each look is known by its size and time."""
+    try:
+        info = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISDIR(info.st_mode):
+        return None
+    if stat.S_ISLNK(info.st_mode):
+        return Entry(SYMLINK, PRIVATE + sha256(os.readlink(os.fsencode(path))).hexdigest())
+    mode = "100755" if info.st_mode & stat.S_IXUSR else "100644"
+    if stat.S_ISREG(info.st_mode) and info.st_size <= MAX_READ and os.access(path, os.R_OK):
+        return Entry(mode, PRIVATE + content_digest(path, info))
+    return Entry(mode, f"{PRIVATE}{info.st_size}@{info.st_mtime_ns}")
+
+
+def content_digest(path: str, info: os.stat_result) -> str:
+    if info.st_size < MEGABYTE:
+        return _digest(path)
+    return _remembered_digest(path, info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+
+
+@lru_cache(maxsize=256)
+def _remembered_digest(path: str, *_signature: int) -> str:
+    return _digest(path)
+
+
+def _digest(path: str) -> str:
+    with open(path, "rb") as file:
+        return file_digest(file, "sha256").hexdigest()

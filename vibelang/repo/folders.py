@@ -1,0 +1,73 @@
+"""Folders that git does not track, and files that it ignores."""
+
+import os
+import stat
+from collections.abc import Collection, Iterator, Mapping
+
+from vibelang.repo.git import Repository, nul_ended, records
+
+
+def untracked_folders(repo: Repository, ignored: Collection[str]) -> dict[str, int]:
+    """Each folder that holds no tracked file and is not ignored, with its permissions. Empty ones are among them."""
+    listed = records(repo.run("ls-files", "-z", "--others", "--directory", "--exclude-standard"))
+    pending = [name[:-1] for name in listed if name.endswith("/")]
+    folders = {}
+    while pending:
+        folder = pending.pop()
+        if f"{folder}/" in ignored or os.path.lexists(repo.path(f"{folder}/.git")):
+            continue
+        folders[folder] = stat.S_IMODE(os.lstat(repo.path(folder)).st_mode)
+        pending += [f"{folder}/{child.name}" for child in _children(repo.path(folder)) if _is_folder(child)]
+    return folders
+
+
+def files_beneath(root: str, folder: str) -> Iterator[str]:
+    """Every file and link, relative to `root`. No link is followed."""
+    pending = [folder]
+    while pending:
+        folder = pending.pop()
+        for child in _children(os.path.join(root, folder)):
+            if _is_folder(child):
+                pending.append(f"{folder}/{child.name}")
+            else:
+                yield f"{folder}/{child.name}"
+
+
+def has_tracked_files(repo: Repository, commit: str, folder: str) -> bool:
+    return bool(repo.run("ls-tree", "-z", "--full-tree", commit, "--", f"{folder}/" if folder else "."))
+
+
+def ignored_under(repo: Repository, rules: Mapping[str, bytes], names: Collection[str]) -> set[str]:
+    """Which names would be ignored if these were the only ignore files. A folder's name ends with `/`."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="vibe-ignore-") as folder:
+        os.makedirs(os.path.join(folder, ".git/objects"))
+        os.makedirs(os.path.join(folder, ".git/refs"))
+        for path, content in {**rules, ".git/HEAD": b"ref: refs/heads/main\n"}.items():
+            os.makedirs(os.path.dirname(target := os.path.join(folder, path)), exist_ok=True)
+            with open(target, "wb") as file:
+                file.write(content)
+        for name in names:
+            os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
+        personal = repo.ask("config", "--path", "core.excludesFile")
+        settings = ("-c", f"core.excludesFile={repo.path(personal)}") if personal else ()
+        asked = {f"./{name.rstrip('/')}": name for name in names}
+        answer = Repository(folder, inherit=False).call(
+            *(*settings, "check-ignore", "--no-index", "-z", "--stdin"),
+            stdin=nul_ended(asked),
+            env={"GIT_LITERAL_PATHSPECS": None},
+        )
+        return {asked[name] for name in records(answer.stdout)}
+
+
+def _children(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as children:
+            return list(children)
+    except (PermissionError, FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _is_folder(child: os.DirEntry[str]) -> bool:
+    return child.is_dir(follow_symlinks=False)

@@ -1,0 +1,139 @@
+"""A repository, and how git is called in it."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+
+from vibelang.diagnostics import VibeError
+from vibelang.process.environment import GIT_LOCATION, merged
+
+# Neither the user's settings nor the agent's may run code, or make git trust a stale answer.
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.untrackedCache=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.safecrlf=false",
+    "core.splitIndex=false",
+    "core.protectNTFS=false",
+    "core.useReplaceRefs=false",
+    "sparse.expectFilesOutsideOfPatterns=false",
+    "log.showSignature=false",
+    "log.follow=false",
+    "i18n.logOutputEncoding=UTF-8",
+    "color.ui=false",
+    "submodule.recurse=false",
+)
+_FLAGS = [word for setting in _SETTINGS for word in ("-c", setting)]
+_ENVIRONMENT: dict[str, str | None] = {
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_GRAFT_FILE": "/dev/null/none",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_GLOB_PATHSPECS": None,
+    "GIT_NOGLOB_PATHSPECS": None,
+    "GIT_ICASE_PATHSPECS": None,
+}
+_EMPTY_TREES = {
+    "sha1": "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
+    "sha256": "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
+}
+
+
+class GitError(VibeError):
+    """Git refused, or failed."""
+
+
+class NoRepository(VibeError):
+    pass
+
+
+class Repository:
+    """One working tree. Inside a git hook it honours `GIT_DIR` and `GIT_INDEX_FILE`, unless `inherit` is false."""
+
+    def __init__(self, folder: str = ".", *, inherit: bool = True) -> None:
+        if not os.path.isdir(folder):
+            raise NoRepository(f"there is no folder {folder}", "Give `--repo` the folder of a git repository.")
+        self.root = folder
+        self._environment = merged(os.environ, _ENVIRONMENT, {} if inherit else dict.fromkeys(GIT_LOCATION))
+        self.program = _find_git()
+        wanted = ("--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "index", "--show-object-format")
+        try:
+            answers = self.text("rev-parse", "--path-format=absolute", *wanted).split("\n")
+        except GitError as error:
+            hint = "Go to a repository, name one with `--repo DIR`, or make one with `git init`."
+            message = f"{os.path.abspath(folder)} is not in a git working tree\n{error.message}"
+            raise NoRepository(message, hint) from None
+        if len(answers) != 5:
+            raise VibeError("git's answer is not one that vibe knows", "vibe needs git 2.39 or later.")
+        self.root, self.git_dir, self.common_dir, self.index_file, object_format = answers
+        self.empty_tree = _EMPTY_TREES[object_format]
+        """It stands for the commit where there is none yet."""
+        # They may be relative to the folder that we were started in.
+        absolute = {"GIT_DIR": self.git_dir, "GIT_WORK_TREE": self.root, "GIT_INDEX_FILE": self.index_file}
+        self._environment.update({name: path for name, path in absolute.items() if name in self._environment})
+
+    def call(
+        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str | None] | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        return subprocess.run(
+            [self.program, *_FLAGS, *arguments],
+            cwd=self.root,
+            env=merged(self._environment, env) if env else self._environment,
+            input=stdin,
+            capture_output=True,
+            check=False,
+        )
+
+    def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str | None] | None = None) -> bytes:
+        done = self.call(*arguments, stdin=stdin, env=env)
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip()[-2000:]
+            command = next(word for word in arguments if not word.startswith("-") and "=" not in word)
+            full = "No space left" in said or "Out of diskspace" in said
+            raise GitError(f"git {command}: {said}", "Free some disk space, and try again." if full else "")
+        return done.stdout
+
+    def text(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str | None] | None = None) -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).removesuffix("\n")
+
+    def ask(self, *arguments: str) -> str | None:
+        """None where git's exit status says no."""
+        done = self.call(*arguments)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def path(self, relative: str) -> str:
+        return os.path.join(self.root, relative)
+
+    def relative(self, path: str) -> str:
+        """A path from the command line, as seen from the root. One outside the repository stays absolute.
+
+        No link inside the repository is followed: the change may have made it.
+        """
+        absolute = os.path.abspath(path)
+        segments = absolute.split("/")
+        for depth in range(1, len(segments) + 1):
+            if os.path.realpath("/".join(segments[:depth]) or "/") == self.root:
+                return "/".join(segments[depth:])
+        resolved = os.path.join(os.path.realpath(os.path.dirname(absolute)), segments[-1])
+        return resolved.removeprefix(self.root + "/") if resolved.startswith(self.root + "/") else absolute
+
+
+def records(output: bytes) -> list[str]:
+    """The records of `-z` output."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def nul_ended(lines: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{line}\0" for line in lines))
+
+
+def _find_git() -> str:
+    """A relative entry of PATH would find a program of the checkout."""
+    for folder in filter(os.path.isabs, os.get_exec_path()):
+        if os.path.isfile(program := os.path.join(folder, "git")) and os.access(program, os.X_OK):
+            return program
+    raise NoRepository("git is not installed, or not on PATH", "Install git 2.39 or later.")

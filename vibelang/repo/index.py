@@ -1,0 +1,100 @@
+"""The index: its flags, and scratch indexes that leave the user's alone."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from vibelang.model.change import SUBMODULE, Entry
+from vibelang.repo.git import Repository, nul_ended, records
+
+
+class IndexFacts(NamedTuple):
+    masked: dict[str, Entry]
+    """What `git status` would not look at: `assume-unchanged`, and `skip-worktree` outside a sparse checkout."""
+    omitted: set[str]
+    """What a sparse checkout leaves out."""
+    submodules: dict[str, Entry]
+
+
+def index_facts(repo: Repository) -> IndexFacts:
+    facts = IndexFacts({}, set(), {})
+    # Few entries are of interest, so the listing is searched rather than split.
+    found = re.findall(rb"\0((?:[a-zS] |. 160000 )[^\0]*)", b"\0" + repo.run("ls-files", "-svz"))
+    sparse = any(line[:1] in b"Ss" for line in found) and repo.ask("config", "--bool", "core.sparseCheckout") == "true"
+    for line in found:
+        details, path = os.fsdecode(line).split("\t", 1)
+        tag, mode, oid, stage = details.split()
+        if sparse and tag in "Ss":
+            facts.omitted.add(path)
+            continue
+        if mode == SUBMODULE:
+            facts.submodules[path] = Entry(mode, oid)
+        if (tag == "S" or tag.islower()) and stage == "0":
+            facts.masked[path] = Entry(mode, oid)
+    return facts
+
+
+class ScratchIndex:
+    def __init__(self, repo: Repository, path: str) -> None:
+        self.path = path
+        self._repo = repo
+
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return self._repo.run(*arguments, stdin=stdin, env={"GIT_INDEX_FILE": self.path})
+
+    def put(self, entries: Mapping[str, Entry | None]) -> None:
+        if entries:
+            self.run("update-index", "-z", "--index-info", stdin=index_info(self._repo, entries))
+
+    def add_from_disk(self, paths: Iterable[str]) -> None:
+        self.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_ended(paths))
+
+    def entries(self) -> dict[str, Entry]:
+        lines = (line.split("\t", 1) for line in records(self.run("ls-files", "-sz")))
+        return {path: Entry(*details.split()[:2]) for details, path in lines}
+
+
+@contextmanager
+def scratch_index(repo: Repository, *, copy: bool = False) -> Iterator[ScratchIndex]:
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="vibe-index-") as folder:
+        path = os.path.join(folder, "index")
+        if copy and os.path.exists(repo.index_file):
+            shutil.copy2(repo.index_file, path)  # with its time, or git would trust entries that are stale
+        yield ScratchIndex(repo, path)
+
+
+def index_info(repo: Repository, entries: Mapping[str, Entry | None]) -> bytes:
+    """Input for `update-index --index-info`. Removals come first, to make room."""
+    absent = Entry("0", "0" * len(repo.empty_tree))
+    ordered = sorted(entries.items(), key=lambda pair: pair[1] is not None)
+    return nul_ended(f"{' '.join(entry or absent)}\t{path}" for path, entry in ordered)
+
+
+def hash_files(repo: Repository, paths: Mapping[str, Entry | None]) -> dict[str, Entry]:
+    """Store files as `git add` would. Each comes with its entry in the index, which steers mode and line ends."""
+    if not paths:
+        return {}
+    with scratch_index(repo) as index:
+        index.put({path: entry for path, entry in paths.items() if entry and entry.is_blob})
+        index.add_from_disk(sorted(paths))
+        return index.entries()
+
+
+def check_out(repo: Repository, entries: Mapping[str, Entry]) -> None:
+    """Write entries into the working tree as a checkout would."""
+    attributes = {path: entry for path, entry in entries.items() if os.path.basename(path) == ".gitattributes"}
+    others = {path: entry for path, entry in entries.items() if path not in attributes}
+    for batch in filter(None, (attributes, others)):  # the first says how the second is written
+        with scratch_index(repo) as index:
+            index.put(batch)
+            index.run("checkout-index", "--all", "--force")
+
+
+def refresh_index(repo: Repository) -> None:
+    """Only a courtesy to the next git command, so a failure is no matter."""
+    repo.call("update-index", "-q", "--unmerged", "--ignore-missing", "--refresh")

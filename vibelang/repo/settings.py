@@ -1,0 +1,20 @@
+"""Git's configuration files."""
+
+from vibelang.repo.git import Repository, records
+
+
+def read_settings(repo: Repository, file: str) -> dict[str, list[str]]:
+    """A file that git cannot read holds nothing."""
+    settings: dict[str, list[str]] = {}
+    # Asked from outside the repository, since git stops at a broken configuration of its own.
+    answer = repo.call("--git-dir=/dev/null", "config", "--file", file, "--list", "-z")
+    for line in records(answer.stdout) if not answer.returncode else ():
+        key, separator, value = line.partition("\n")
+        settings.setdefault(key, []).append(value if separator else "true")
+    return settings
+
+
+def write_setting(repo: Repository, file: str, key: str, values: list[str]) -> None:
+    repo.call("config", "--file", file, "--unset-all", key)
+    for value in values:
+        repo.run("config", "--file", file, "--add", "--", key, value)

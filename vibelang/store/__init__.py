@@ -1,0 +1,1 @@
+"""All that vibe keeps: saved states, the ledger, litter, the lock and logs."""

@@ -1,0 +1,62 @@
+"""Git's hooks, configuration and private ignore and attribute rules, which ordinary tools write."""
+
+import os
+from collections.abc import Callable, Mapping
+
+from vibelang.repo.folders import files_beneath
+from vibelang.repo.git import Repository
+from vibelang.repo.settings import read_settings, write_setting
+from vibelang.store.vault import Copy, Vault, describe
+
+EXCLUDE = "info/exclude"
+_LASTING_SECTIONS = ("user.", "branch.", "remote.", "submodule.")
+
+
+def setup_files(repo: Repository) -> dict[str, str]:
+    """The path of each, by its name."""
+    linked = os.path.islink(os.path.join(repo.common_dir, "hooks"))
+    hooks = ["hooks"] if linked else [n for n in files_beneath(repo.common_dir, "hooks") if not n.endswith(".sample")]
+    return {name: _path(repo, name) for name in (*hooks, "config", "config.worktree", EXCLUDE, "info/attributes")}
+
+
+def changed_setup(repo: Repository, vault: Vault, saved: Mapping[str, Copy]) -> list[str]:
+    changed = []
+    for name in sorted({*saved, *setup_files(repo)}):
+        before, now = saved.get(name), describe(_path(repo, name))
+        if before.is_like(now) if before else now is None:
+            continue
+        if not name.startswith("config") or _settings(repo, vault, name, before, lasting=False):
+            changed.append(name)
+    return changed
+
+
+def put_back_setup(
+    repo: Repository, vault: Vault, saved: Mapping[str, Copy], move_aside: Callable[[str, str], object]
+) -> list[str]:
+    """`move_aside` takes a path and a name for it. Settings for the user, branches, remotes and submodules stay."""
+    changed = changed_setup(repo, vault, saved)
+    for name in changed:
+        path = _path(repo, name)
+        lasting = _settings(repo, vault, name, saved.get(name), lasting=True) if name.startswith("config") else {}
+        if os.path.lexists(path):
+            move_aside(path, name)
+        if name in saved:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            vault.write(saved[name], path)
+        for key, values in lasting.items():
+            write_setting(repo, path, key, values)
+    return changed
+
+
+def _path(repo: Repository, name: str) -> str:
+    return os.path.join(repo.git_dir if name == "config.worktree" else repo.common_dir, name)
+
+
+def _settings(repo: Repository, vault: Vault, name: str, saved: Copy | None, *, lasting: bool) -> dict[str, list[str]]:
+    """The settings of one kind that differ from the saved file, with their present values."""
+    before = read_settings(repo, vault.path_of(saved)) if saved else {}
+    now = read_settings(repo, _path(repo, name))
+    if lasting and not now:
+        return {}  # the file is gone or broken, which is nobody's wish to lose the remotes
+    keys = (key for key in {**before, **now} if key.startswith(_LASTING_SECTIONS) == lasting)
+    return {key: now.get(key, []) for key in keys if before.get(key) != now.get(key)}

@@ -1,0 +1,55 @@
+"""Replacing the user's index as git would: under its lock."""
+
+import os
+import time
+from contextlib import suppress
+
+from vibelang.diagnostics import VibeError
+from vibelang.repo.git import Repository
+from vibelang.store.vault import Copy, Vault, describe
+
+_PATIENCE_SECONDS = 3
+
+
+def wait_for_index(repo: Repository) -> None:
+    """A lock that no git process in this repository can hold was left by one that was killed."""
+    lock = f"{repo.index_file}.lock"
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while os.path.lexists(lock):
+        if not _git_is_at_work(repo, lock):
+            with suppress(FileNotFoundError):
+                os.unlink(lock)
+        elif time.monotonic() > deadline:
+            raise VibeError(f"another git process holds {lock}", "Let it finish, then run `vibe undo`.")
+        time.sleep(0.05)
+
+
+def replace_index(repo: Repository, vault: Vault, saved: Copy | None) -> None:
+    if saved and saved.is_like(describe(repo.index_file)):
+        return
+    lock = f"{repo.index_file}.lock"
+    if saved is None:
+        with suppress(FileNotFoundError):
+            os.unlink(repo.index_file)
+        return
+    try:
+        vault.write(saved, lock, with_time=True)  # with a newer time git would trust entries that are stale
+        os.replace(lock, repo.index_file)
+    except FileExistsError:
+        raise
+    except OSError:
+        with suppress(OSError):
+            os.unlink(lock)
+        raise
+
+
+def _git_is_at_work(repo: Repository, lock: str) -> bool:
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if not (process.cwd() + "/").startswith(repo.root + "/"):
+                continue
+            if process.name().startswith("git") or any(file.path == lock for file in process.open_files()):
+                return True
+    return False

@@ -1,0 +1,165 @@
+"""Saving a state, with all that is needed to bring it back."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from vibelang.diagnostics import VibeError
+from vibelang.model.change import SUBMODULE, Entry
+from vibelang.process.background import Background
+from vibelang.repo.fingerprint import MAX_READ
+from vibelang.repo.folders import untracked_folders
+from vibelang.repo.git import Repository
+from vibelang.repo.index import scratch_index
+from vibelang.repo.objects import pin
+from vibelang.repo.refs import StashEntry, branches_and_stash
+from vibelang.repo.state import State, open_nested
+from vibelang.store.documents import load_document, save_document
+from vibelang.store.git_setup import setup_files
+from vibelang.store.layout import is_output_path, new_id, private_path
+from vibelang.store.vault import Copy, Vault
+from vibelang.store.watched import Watch
+
+STATE_REFS = "refs/vibe/states/"
+MAX_PRIVATE_BYTES = MAX_READ
+
+
+class Snapshot(Struct, frozen=True):
+    id: str
+    time: float
+    state: State
+    files: dict[str, Copy]
+    """Uncommitted files, and ignored ones that are watched or lie outside ignored folders."""
+    not_copied: tuple[str, ...]
+    """Ignored and huge files that the limit on private copies left no room for."""
+    watch_patterns: tuple[str, ...]
+    watch_files: tuple[str, ...]
+    watched: dict[str, Entry]
+    folders: dict[str, int]
+    """Untracked folders, with their permissions."""
+    index: Copy | None
+    branches: dict[str, str]
+    stash: tuple[StashEntry, ...]
+    setup: dict[str, Copy]
+    """Git's hooks and configuration, by their paths from git's folder."""
+    nested: dict[str, "Snapshot"]
+    git_link: Copy | None
+    """The `.git` file of a submodule."""
+
+    @property
+    def watch(self) -> Watch:
+        return Watch(self.watch_patterns, self.watch_files)
+
+
+def save_snapshot(repo: Repository, state: State, watch: Watch) -> Snapshot:
+    snapshot = take_snapshot(repo, repo, state, watch)
+    save_document(repo, "states", snapshot.id, snapshot)
+    return snapshot
+
+
+def load_snapshot(repo: Repository, snapshot_id: str) -> Snapshot:
+    snapshot = load_document(repo, "states", snapshot_id, Snapshot) if re.fullmatch("[0-9a-f]+", snapshot_id) else None
+    if snapshot is None:
+        raise VibeError(f"there is no saved state {snapshot_id}", "The report of a run names the states that it saved.")
+    return snapshot
+
+
+def take_snapshot(home: Repository, repo: Repository, state: State, watch: Watch) -> Snapshot:
+    """The copies go to `home`, the outermost repository, which outlives those nested in it."""
+    snapshot_id = new_id()
+    pinning = Background(lambda: _pin(repo, snapshot_id, state))
+    folders = Background(lambda: untracked_folders(repo, set(state.ignored)))
+    vault = Vault(home)
+    watched = watch.entries(repo, state.ignored)
+    on_disk = {path: trio.work for path, trio in state.paths.items() if trio.work and trio.work.mode != SUBMODULE}
+    huge = [path for path, entry in on_disk.items() if not entry.is_blob]
+    loose = [name for name in state.ignored if not name.endswith("/") and not is_output_path(name)]
+    private, not_copied = _within_limit(repo, watched, huge, loose)
+    wanted = [*(path for path, entry in on_disk.items() if entry.is_blob), *private]
+    files = {path: copy for path in wanted if (copy := vault.keep(repo.path(path)))}
+    setup = {name: copy for name, path in setup_files(repo).items() if (copy := vault.keep(path))}
+    index = _keep_index(repo, vault)
+    branches, stash = pinning.result()
+    return Snapshot(
+        id=snapshot_id,
+        time=time.time(),
+        state=state,
+        files=files,
+        not_copied=tuple(not_copied),
+        watch_patterns=watch.patterns.patterns,
+        watch_files=watch.files,
+        watched=watched,
+        folders=folders.result(),
+        index=index,
+        branches=branches,
+        stash=stash,
+        setup=setup,
+        nested=_nested(home, repo, state),
+        git_link=None if repo is home else vault.keep(repo.path(".git")),
+    )
+
+
+def spare_git_folder(home: Repository, snapshot: Snapshot) -> str:
+    return private_path(home, "repositories", snapshot.id)
+
+
+def _pin(repo: Repository, snapshot_id: str, state: State) -> tuple[dict[str, str], tuple[StashEntry, ...]]:
+    branches, stash = branches_and_stash(repo)
+    staged = {path: trio.index for path, trio in state.paths.items() if trio.index != trio.head}
+    work = {path: trio.work for path, trio in state.paths.items() if trio.work != trio.index}
+    others = [*branches.values(), *(entry.commit for entry in stash)]
+    pin(repo, STATE_REFS + snapshot_id, state.head, [staged, work] if staged else [work], others)
+    return branches, stash
+
+
+def _within_limit(repo: Repository, *groups: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Earlier groups first, and in each the small files first."""
+    room = MAX_PRIVATE_BYTES
+    fitting: dict[str, bool] = {}
+    for group in groups:
+        for size, path in sorted((_size(repo.path(path)), path) for path in group if path not in fitting):
+            fitting[path] = size <= room
+            room -= size if fitting[path] else 0
+    return [path for path, fits in fitting.items() if fits], [path for path, fits in fitting.items() if not fits]
+
+
+def _size(path: str) -> int:
+    try:
+        return os.lstat(path).st_size
+    except OSError:
+        return 0
+
+
+def _keep_index(repo: Repository, vault: Vault) -> Copy | None:
+    if not any(name.startswith("sharedindex.") for name in os.listdir(repo.git_dir)):
+        return vault.keep(repo.index_file)
+    with scratch_index(repo, copy=True) as index:  # git expires the shared half of a split index
+        index.run("update-index", "--no-split-index")
+        return vault.keep(index.path)
+
+
+def _nested(home: Repository, repo: Repository, state: State) -> dict[str, Snapshot]:
+    snapshots = {}
+    for path, inner_state in state.nested.items():
+        if inner := open_nested(repo, path):
+            snapshots[path] = snapshot = take_snapshot(home, inner, inner_state, Watch(()))
+            if not snapshot.git_link:  # its history would go with its folder
+                spare = spare_git_folder(home, snapshot)
+                shutil.copytree(inner.git_dir, spare, symlinks=True, copy_function=_share, ignore=_specials)
+    return snapshots
+
+
+def _share(source: str, target: str) -> None:
+    """Objects never change, so a hard link is as good as a copy."""
+    if "/objects/" in source and os.lstat(source).st_dev == os.lstat(os.path.dirname(target)).st_dev:
+        os.link(source, target)
+    else:
+        shutil.copy2(source, target)
+
+
+def _specials(_folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if name.endswith((".ipc", ".lock"))]

@@ -1,0 +1,78 @@
+"""Private copies of files, byte for byte. They are plain files named by their SHA-256, never git objects."""
+
+import os
+import shutil
+import stat
+from contextlib import suppress
+
+from msgspec import Struct
+
+from vibelang.repo.fingerprint import content_digest
+from vibelang.repo.git import Repository
+from vibelang.store.layout import new_id, private_path
+
+
+class Copy(Struct, frozen=True, array_like=True, gc=False):
+    content: str
+    """The digest of a file, or the target of a link."""
+    permissions: int | None
+    """None for a link."""
+    modified_ns: int = 0
+
+    def is_like(self, other: "Copy | None") -> bool:
+        return other is not None and (self.content, self.permissions) == (other.content, other.permissions)
+
+
+def describe(path: str) -> Copy | None:
+    """What a copy of the file would be. None if there is no file or link that can be read."""
+    try:
+        info = os.lstat(path)
+        if stat.S_ISLNK(info.st_mode):
+            return Copy(os.readlink(path), None)
+        if stat.S_ISREG(info.st_mode):
+            return Copy(content_digest(path, info), stat.S_IMODE(info.st_mode), info.st_mtime_ns)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        pass
+    return None
+
+
+class Vault:
+    def __init__(self, repo: Repository) -> None:
+        self._folder = os.path.dirname(private_path(repo, "files", "any"))
+
+    def keep(self, path: str) -> Copy | None:
+        copy = describe(path)
+        if copy is None or copy.permissions is None or os.path.exists(self.path_of(copy)):
+            return copy
+        draft = os.path.join(self._folder, f"{new_id()}.tmp")
+        try:
+            shutil.copyfile(path, draft)
+            # The file may have changed since it was read, and a copy must never stand under another's name.
+            copy = Copy(content_digest(draft, os.lstat(draft)), copy.permissions, copy.modified_ns)
+            os.replace(draft, self.path_of(copy))
+        except FileNotFoundError:
+            return None
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft)
+        return copy
+
+    def write(self, copy: Copy, path: str, *, with_time: bool = False) -> None:
+        """The path must be free. Unless `with_time`, the file is new, so that build tools see that it changed."""
+        if copy.permissions is None:
+            os.symlink(copy.content, path)
+            return
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))  # private until it is whole
+        shutil.copyfile(self.path_of(copy), path)
+        os.chmod(path, copy.permissions)
+        if with_time:
+            os.utime(path, ns=(copy.modified_ns, copy.modified_ns))
+
+    def read(self, copy: Copy) -> bytes:
+        if copy.permissions is None:
+            return os.fsencode(copy.content)
+        with open(self.path_of(copy), "rb") as file:
+            return file.read()
+
+    def path_of(self, copy: Copy) -> str:
+        return os.path.join(self._folder, copy.content)

@@ -1,0 +1,42 @@
+"""Ignored files that a run watches because a pattern matches them."""
+
+import os
+from collections.abc import Iterable
+
+from vibelang.model.change import Entry
+from vibelang.patterns import PatternSet
+from vibelang.repo.fingerprint import private_entry
+from vibelang.repo.folders import files_beneath
+from vibelang.repo.git import Repository
+from vibelang.store.layout import is_output_path
+
+
+class Watch:
+    """`patterns` are as for `forbid`. `files` are watched by name, and may lie outside the repository."""
+
+    def __init__(self, patterns: Iterable[str], files: Iterable[str] = ()) -> None:
+        self.patterns = PatternSet(patterns, ignore_case=True)
+        self.files = tuple(files)
+
+    def entries(self, repo: Repository, ignored: Iterable[str]) -> dict[str, Entry]:
+        """An ignored folder is entered only if a pattern names it with no wildcard."""
+        paths = [path for path in self.files if os.path.isabs(path)]
+        for name in ignored:
+            if not name.endswith("/"):
+                candidates: Iterable[str] = [name]
+            else:
+                candidates = [path for path in self.files if path.startswith(name)]
+                if self.patterns.names(name[:-1]):
+                    candidates = files_beneath(repo.root, name[:-1])
+            paths += [path for path in candidates if self.covers(path)]
+        return {path: entry for path in paths if (entry := private_entry(repo.path(path)))}
+
+    def objects_to_new(self, path: str) -> bool:
+        """Where a pattern covers a whole folder, tools may make ignored files in it, such as compiled code."""
+        folder = os.path.dirname(path)
+        return path in self.files or any(
+            not PatternSet([pattern], ignore_case=True).covering(folder) for pattern in self.patterns.matching(path)
+        )
+
+    def covers(self, path: str) -> bool:
+        return path in self.files or (path in self.patterns and not is_output_path(path))
