@@ -15,7 +15,6 @@ NoticeKind = Literal[
     "git-setup",
     "litter",
     "new-contract",
-    "not-copied",
     "reused-contract",
     "taken-back",
     "unread",
@@ -119,3 +118,23 @@ class NoVerdict(Model, frozen=True):
     passed: Literal[False]
     outcome: Literal["error"]
     error: str
+
+
+class PreparedChange(Model, frozen=True):
+    slug: str
+    plan: str
+    prompt: str
+
+
+class Prepared(Model, frozen=True):
+    """The answer of a dry run and of manual mode: nothing has been judged yet."""
+
+    passed: Literal[False]
+    outcome: Literal["prepared"]
+    changes: tuple[PreparedChange, ...]
+    verify: str | None = None
+    """In manual mode, the command that judges the work."""
+
+    @property
+    def exit_status(self) -> int:
+        return 0

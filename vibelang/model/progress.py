@@ -1,0 +1,28 @@
+"""How long work tells a person what is going on. This one tells nobody."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from vibelang.model.verdict import Verdict
+
+
+class Progress:
+    """Texts are plain, and may hold anything: whoever shows them escapes them."""
+
+    @contextmanager
+    def working(self, label: str) -> Iterator[None]:
+        """Around the agent, or a check. Several may be open at once, on different threads."""
+        yield
+
+    def activity(self, line: str) -> None:
+        """One line of what the agent says or does. It may come on any thread."""
+
+    def say(self, text: str) -> None:
+        """Part of the report."""
+
+    def judged(self, verdict: Verdict, advice: str | None = None) -> None:
+        """`advice` replaces the usual word on what to do next."""
+
+    def confirm(self, question: str) -> bool:
+        """Whether a person at the terminal says yes."""
+        return False

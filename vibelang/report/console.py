@@ -1,0 +1,73 @@
+"""Progress and reports at the command line. Reports go to standard output, and all else to standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from vibelang.model.progress import Progress
+from vibelang.model.verdict import Verdict
+from vibelang.report.escape import output_lines, plain, plain_lines
+from vibelang.report.palette import Palette
+from vibelang.report.text import render_text
+
+if TYPE_CHECKING:
+    from vibelang.report.spinner import Spinner
+
+_ACTIVITY_LINES = 2000
+
+
+class Console(Progress):
+    """With `json`, standard output is left to the one document."""
+
+    def __init__(self, *, json: bool = False) -> None:
+        self._out = sys.stderr if json else sys.stdout
+        self._lock = Lock()
+        self._spinner: Spinner | None = None
+        self._activity_left = _ACTIVITY_LINES
+        self._needs_gap = False
+
+    @contextmanager
+    def working(self, label: str) -> Iterator[None]:
+        label = plain(" ".join(label.split())[:200])
+        if not sys.stderr.isatty():
+            self._activity_left = _ACTIVITY_LINES
+            self._progress_line(f"… {label}")
+            yield
+            return
+        from vibelang.report.spinner import Spinner
+
+        with self._lock:
+            self._spinner = self._spinner or Spinner()
+        with self._spinner.showing(label):
+            yield
+
+    def activity(self, line: str) -> None:
+        for text in output_lines(line[:400]):
+            if self._spinner:
+                self._spinner.show(text)
+            elif self._activity_left >= 0:
+                self._progress_line(f"  │ {text}" if self._activity_left else "  │ (the rest is in the log)")
+                self._activity_left -= 1
+
+    def say(self, text: str) -> None:
+        self._write(plain_lines(text) + "\n")
+
+    def judged(self, verdict: Verdict, advice: str | None = None) -> None:
+        self._write("\n" * self._needs_gap + render_text(verdict, Palette(self._out), advice=advice))
+
+    def confirm(self, question: str) -> bool:
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        print(f"{plain(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    def _write(self, text: str) -> None:
+        with self._lock:
+            print(text, end="", file=self._out, flush=True)
+            self._needs_gap = True
+
+    def _progress_line(self, text: str) -> None:
+        with self._lock:
+            print(text, file=sys.stderr, flush=True)

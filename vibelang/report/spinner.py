@@ -1,0 +1,60 @@
+"""On a terminal: what is running, for how long, and the agent's latest lines. It leaves nothing behind."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+_FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+class Spinner:
+    """Every text has been escaped already."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._running: dict[object, tuple[str, float]] = {}
+        self._latest: deque[str] = deque(maxlen=6)
+        self._live: Live | None = None
+
+    @contextmanager
+    def showing(self, label: str) -> Iterator[None]:
+        key = object()
+        with self._lock:
+            self._running[key] = label, time.monotonic()
+            if not self._live:
+                self._live = Live(
+                    console=Console(stderr=True), get_renderable=self._render, transient=True, redirect_stdout=False
+                )
+                self._live.start(refresh=True)
+        try:
+            yield
+        finally:
+            with self._lock:
+                del self._running[key]
+                if not self._running and self._live:
+                    self._live.stop()
+                    self._live = None
+                    self._latest.clear()
+
+    def show(self, line: str) -> None:
+        self._latest.append(line)
+
+    def _render(self) -> RenderableType:
+        now = time.monotonic()
+        frame = _FRAMES[int(now * 4) % len(_FRAMES)]
+        rows = [
+            Text.assemble(
+                (f"{frame} ", "blue"), (f"{int(now - began) // 60}:{int(now - began) % 60:02} ", "dim"), label
+            )
+            for label, began in list(self._running.values())
+        ]
+        rows += [Text(f"  │ {line}", "dim") for line in list(self._latest)]
+        for row in rows:
+            row.no_wrap, row.overflow = True, "ellipsis"
+        return Group(*rows)

@@ -1,0 +1,1 @@
+"""The verdict: does this change honour its contract? No model is ever called from here."""

@@ -1,0 +1,1 @@
+"""Acceptance items. The module named after an item's kind has `check(item, context) -> Result`."""

@@ -1,0 +1,66 @@
+"""What ignore rules that were made during a run try to hide."""
+
+import os
+from collections.abc import Iterable
+
+from vibelang.patterns import PatternSet
+from vibelang.repo.folders import files_beneath, has_tracked_files, ignored_under
+from vibelang.repo.git import Repository
+from vibelang.repo.objects import read_objects
+from vibelang.repo.state import State, folders_of, ignored_as
+from vibelang.store.git_setup import EXCLUDE
+from vibelang.store.layout import is_output_path, read_file
+from vibelang.store.snapshot import Snapshot
+from vibelang.store.vault import Vault
+
+
+def self_hiding_rules(repo: Repository, start: Snapshot, now: State) -> list[str]:
+    """New `.gitignore` files that hide themselves among tracked files. A cache's own, in a new folder, is harmless."""
+    return [
+        name
+        for name in _newly_ignored(start, now)
+        if os.path.basename(name) == ".gitignore"
+        and has_tracked_files(repo, start.state.head, os.path.dirname(name))
+        and ignored_under(repo, {name: read_file(repo.path(name)) or b""}, [name])
+    ]
+
+
+def hidden_files(repo: Repository, start: Snapshot, now: State, within: PatternSet) -> list[str]:
+    """The files beneath the folders that `within` covers, which only a new rule ignores."""
+    names = [
+        name
+        for name in _newly_ignored(start, now)
+        if within.covering(os.path.dirname(name)) or (name.endswith("/") and within.names(name[:-1]))
+    ]
+    files = [
+        path
+        for name in _not_ignored_at(repo, start, (name for name in names if not _is_cache(repo, start, name)))
+        for path in (files_beneath(repo.root, name[:-1]) if name.endswith("/") else [name])
+        if within.covering(os.path.dirname(path)) and not _is_cache(repo, start, path)
+    ]
+    return _not_ignored_at(repo, start, files)
+
+
+def _newly_ignored(start: Snapshot, now: State) -> list[str]:
+    before = set(start.state.ignored)
+    return [name for name in now.ignored if not (ignored_as(name, before) or is_output_path(name) or name in now.paths)]
+
+
+def _is_cache(repo: Repository, start: Snapshot, name: str) -> bool:
+    tagged = (folder for folder in folders_of(name) if os.path.isfile(repo.path(f"{folder}/CACHEDIR.TAG")))
+    return any(not has_tracked_files(repo, start.state.head, folder) for folder in tagged)
+
+
+def _not_ignored_at(repo: Repository, start: Snapshot, names: Iterable[str]) -> list[str]:
+    if not (names := list(names)):
+        return []
+    vault = Vault(repo)
+    paths = sorted({".gitignore", *(f"{folder}/.gitignore" for name in names for folder in folders_of(name))})
+    committed = [path for path in paths if path not in start.files and path not in start.state.paths]
+    contents = read_objects(repo, [f"{start.state.head}:{path}" for path in committed])
+    rules = {path: content for path, content in zip(committed, contents, strict=True) if content is not None}
+    rules.update({path: vault.read(start.files[path]) for path in paths if path in start.files})
+    if EXCLUDE in start.setup:
+        rules[f".git/{EXCLUDE}"] = vault.read(start.setup[EXCLUDE])
+    ignored = ignored_under(repo, rules, names)
+    return [name for name in names if name not in ignored]

@@ -1,0 +1,76 @@
+"""Looking at the repository, and telling the change's code from its rules and from litter."""
+
+from collections.abc import Collection, Mapping
+
+from msgspec import Struct, field
+
+from vibelang.model.change import Entry, FileChange
+from vibelang.model.verdict import Notice, Violation
+from vibelang.repo.compare import compare
+from vibelang.repo.git import Repository
+from vibelang.repo.objects import tree_entries
+from vibelang.repo.state import Layer, State, capture, trios_at
+from vibelang.store.layout import is_output_path, is_rule_path
+from vibelang.store.litter import Litter
+
+
+class Observation(Struct):
+    state: State
+    """The repository as it is."""
+    judged: State
+    """The same without litter, or with `--committed` or `--staged` that one tree."""
+    code: dict[str, FileChange]
+    rules: dict[str, FileChange]
+    violations: list[Violation] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    watched: dict[str, Entry] = field(default_factory=dict)
+
+
+class Observer:
+    """`named` are contracts given by path. A path that is exactly as at `target` is no part of the change."""
+
+    def __init__(
+        self,
+        repo: Repository,
+        start: State,
+        *,
+        named: Collection[str] = (),
+        layer: Layer = "work",
+        target: str | None = None,
+        excused: Mapping[str, Entry | None] | None = None,
+    ) -> None:
+        self.repo = repo
+        self.layer = layer
+        self.litter = Litter(repo)
+        self.start = start.without(self.litter.within(start))
+        self._named = named
+        self._target = target
+        self._excused = excused
+
+    def capture(self) -> State:
+        return capture(self.repo)
+
+    def is_rule(self, path: str) -> bool:
+        return is_rule_path(path) or path in self._named
+
+    def observe(self, state: State) -> Observation:
+        output = {path for path, trio in state.paths.items() if is_output_path(path) and trio.is_untracked}
+        judged = state.without(self.litter.within(state) | output) if self.layer == "work" else state.only(self.layer)
+        changes = compare(self.repo, self.start, judged, self._excused, alone=self.layer != "work")
+        for path in self._as_at_target(changes, judged):
+            del changes[path]
+        code = {path: change for path, change in changes.items() if not self.is_rule(path)}
+        return Observation(state, judged, code, {path: change for path, change in changes.items() if path not in code})
+
+    def excuse_checks(self, before: Observation, after: State) -> None:
+        """Called between the checks and the second look, for what only a run watches."""
+
+    def _as_at_target(self, changes: Mapping[str, FileChange], judged: State) -> list[str]:
+        if self._target in (None, self.start.head) or not self._target:
+            return []
+        tip = tree_entries(self.repo, self._target, changes)
+        alike = [path for path, change in changes.items() if change.after == tip.get(path)]
+        if self.layer != "work":
+            return alike
+        trios = trios_at(self.repo, judged, alike)
+        return [path for path in alike if set(trios[path]) <= {tip.get(path), changes[path].before}]

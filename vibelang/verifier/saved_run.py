@@ -1,0 +1,78 @@
+"""Judging by the start and the rules that a round saved: for the runner, and for `vibe verify` after manual work."""
+
+import os
+from typing import Self
+
+from vibelang.diagnostics import VibeError
+from vibelang.model.base import parse_json
+from vibelang.model.change import Entry
+from vibelang.model.plan import plan_json
+from vibelang.model.progress import Progress
+from vibelang.model.verdict import Verdict
+from vibelang.repo.git import Repository
+from vibelang.repo.state import trios_at
+from vibelang.rules.binding import Rules
+from vibelang.rules.files import read_rule
+from vibelang.store.ledger import Ended, Ledger, Started
+from vibelang.store.round_files import RoundRules, load_rules, save_verdict
+from vibelang.store.snapshot import Snapshot, load_snapshot
+from vibelang.verifier.case import Case, Options
+from vibelang.verifier.judge import judge
+from vibelang.verifier.observer import Observation
+from vibelang.verifier.run_observer import RunObserver
+
+
+class SavedRun:
+    def __init__(self, repo: Repository, ledger: Ledger, started: Started, rules: RoundRules, start: Snapshot) -> None:
+        self.repo, self.ledger, self.started, self.rules, self.start = repo, ledger, started, rules, start
+        self.origin: Snapshot | str = started.base
+        if started.origin:
+            self.origin = start if started.origin == start.id else load_snapshot(repo, started.origin)
+        since = 0 if isinstance(self.origin, str) else self.origin.time
+        self.excused = ledger.left_by_passes(after=since, but=started.slug) if started.origin != start.id else {}
+        """What other changes that passed have done since this one's first start."""
+
+    @classmethod
+    def find(cls, repo: Repository, plan_path: str) -> Self | None:
+        """None if no run of that change has started, as after `--dry-run`."""
+        ledger = Ledger(repo)
+        rounds = ledger.rounds_of(os.path.basename(os.path.dirname(plan_path)))
+        if not rounds:
+            return None
+        started = rounds[-1].started
+        rules = load_rules(repo, started.round)
+        written = parse_json(read_rule(repo.path(plan_path)), plan_path)
+        if written != parse_json(plan_json(rules.contract.plan), plan_path):
+            hint = f"To change the contract, edit {rules.contract.file} and use `vibe run --continue`."
+            raise VibeError(f"{plan_path} is not the plan that the run started with", hint)
+        return cls(repo, ledger, started, rules, load_snapshot(repo, started.start))
+
+    def case(self, observer: RunObserver, options: Options, progress: Progress) -> Case:
+        return Case(
+            repo=self.repo,
+            rules=Rules((self.rules.contract,), self.rules.policy, self.rules.config),
+            observer=observer,
+            base=self.started.base,
+            base_reason=self.rules.base_reason,
+            options=options,
+            progress=progress,
+        )
+
+    def verify(self, options: Options, progress: Progress) -> Verdict:
+        observer = RunObserver(self.repo, self.rules.contract, self.rules.policy, self.start, self.origin, self.excused)
+        verdict, last = judge(self.case(observer, options, progress), observer.observe(observer.capture()))
+        current = self.ledger.rounds[self.started.round]
+        if self.started.manual and not (verdict.partial or options.waive or current.taken_back):
+            self.record(verdict, last)
+        return verdict
+
+    def record(self, verdict: Verdict, last: Observation) -> None:
+        save_verdict(self.repo, self.started.round, verdict)
+        head, files = last.state.head, self.files_of(last)
+        self.ledger.append(Ended(self.started.round, verdict.outcome, head, files, verdict.attempts or 0))
+
+    def files_of(self, seen: Observation) -> dict[str, Entry | None]:
+        return {
+            path: trio.work or seen.watched.get(path)
+            for path, trio in trios_at(self.repo, seen.state, seen.code).items()
+        }

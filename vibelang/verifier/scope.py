@@ -1,0 +1,59 @@
+"""Holding changed paths to the `allow` and `forbid` rules."""
+
+from collections.abc import Iterable
+
+from vibelang.diagnostics import listing
+from vibelang.model.change import FileChange
+from vibelang.model.plan import Contract
+from vibelang.model.verdict import Violation
+from vibelang.patterns import Refusal, Scope, refusal
+from vibelang.rules.binding import Rules
+
+
+class ScopeJudge:
+    def __init__(self, rules: Rules) -> None:
+        self._contracts = {contract.scope(): contract for contract in rules.contracts}
+        self._scopes = list(self._contracts)
+        self._policy = rules.policy.scope() if rules.policy else None
+        if self._policy and rules.policy:
+            self._contracts[self._policy] = rules.policy
+
+    def violations(self, changes: Iterable[FileChange]) -> list[Violation]:
+        return [self._violation(change, refused) for change in changes if (refused := self._refusal(change))]
+
+    def is_exempt(self, path: str) -> bool:
+        return self._policy is not None and path in self._policy.allow
+
+    def covered_by(self, contract: Contract, changes: Iterable[FileChange]) -> list[FileChange]:
+        """What a contract's constraints cover: all but the files that only another contract permits."""
+        own = next(scope for scope, each in self._contracts.items() if each is contract)
+        if own is self._policy:
+            return list(changes)
+        others = [scope for scope in self._scopes if scope is not own and (scope.approved or not own.approved)]
+        return [change for change in changes if not any(_permits(s, change) for s in others) or _permits(own, change)]
+
+    def _refusal(self, change: FileChange) -> Refusal | None:
+        refused = refusal(change.path, change.kinds, self._scopes, self._policy, as_folder=change.as_folder)
+        inner = (refusal(path, change.kinds, self._scopes, self._policy) for path in change.inner)
+        return refused or next((found for found in inner if found and found.reason == "forbidden"), None)
+
+    def _violation(self, change: FileChange, refused: Refusal) -> Violation:
+        path = change.path
+        if refused.reason == "no-contract":
+            return Violation(path, "no-contract", f"{path} has no contract ({change.verb})")
+        if refused.scope is None or refused.pattern is None:
+            only = self._contracts[self._scopes[0]].citations.allow[0] if len(self._scopes) == 1 else None
+            message = f"{path} is out of scope: no `allow` matches it ({change.verb})"
+            return Violation(path, "out-of-scope", message, rule=only)
+        contract = self._contracts[refused.scope]
+        written = contract.plan.scope
+        if refused.reason == "forbidden":
+            rule = contract.citations.forbid[written.forbid.index(refused.pattern)]
+            return Violation(path, "forbidden", f"{path} is forbidden ({change.verb})", refused.pattern, rule=rule)
+        rule = contract.citations.allow[written.allow.index(refused.pattern)]
+        message = f"{path} is out of scope: it is allowed only to {listing(written.limits[refused.pattern])}"
+        return Violation(path, "out-of-scope", f"{message} ({change.verb})", refused.pattern, rule=rule)
+
+
+def _permits(scope: Scope, change: FileChange) -> bool:
+    return scope.permits(change.path, change.kinds, as_folder=change.as_folder)

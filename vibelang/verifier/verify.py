@@ -1,0 +1,70 @@
+"""`vibe verify`: find the base and the rules, then judge."""
+
+import os
+from collections.abc import Sequence
+
+from vibelang.model.progress import Progress
+from vibelang.model.verdict import Verdict
+from vibelang.repo.commits import commits_between
+from vibelang.repo.git import Repository
+from vibelang.repo.state import Layer, State, capture
+from vibelang.rules.base import find_base
+from vibelang.rules.binding import Rulebook
+from vibelang.rules.ci import ci_target
+from vibelang.rules.trailers import named_slugs
+from vibelang.store.layout import PLAN_NAME, RUNS
+from vibelang.verifier.case import Case, Options
+from vibelang.verifier.judge import judge
+from vibelang.verifier.observer import Observer
+
+
+def verify(
+    repo: Repository,
+    contracts: Sequence[str] = (),
+    *,
+    base: str | None = None,
+    layer: Layer = "work",
+    message: str = "",
+    options: Options | None = None,
+    progress: Progress | None = None,
+    state: State | None = None,
+) -> Verdict:
+    """`message` is that of a commit being written. `state` is the repository now, if the caller has captured it."""
+    options, progress = options or Options(), progress or Progress()
+    named = list(dict.fromkeys(repo.relative(path) for path in contracts))
+    job = ci_target(repo) if base is None else None
+    if is_run_plan(named):
+        from vibelang.verifier.saved_run import SavedRun
+
+        saved = SavedRun.find(repo, named[0])
+        if saved and base is None and job is None and layer == "work":
+            return saved.verify(options, progress)
+    state = state or capture(repo)
+    found = find_base(repo, state.head, base, job)
+    observer = Observer(repo, State(found.start), named=named, layer=layer, target=found.target)
+    seen = observer.observe(state)
+    rulebook = Rulebook(repo, found.target, seen.rules, trust_edits="tampering" in options.waive)
+    if named:
+        rules = rulebook.named(named)
+    elif seen.rules and not seen.code:
+        rules = rulebook.rules_alone()
+    else:
+        messages = [commit.message for commit in reversed(commits_between(repo, found.start, state.head))]
+        rules = rulebook.discovered(named_slugs("\n".join([*messages, message])))
+    case = Case(
+        repo=repo,
+        rules=rules,
+        observer=observer,
+        base=found.start,
+        base_reason=found.reason,
+        options=options,
+        progress=progress,
+        rulebook=rulebook,
+        is_gate=not named,
+    )
+    return judge(case, seen)[0]
+
+
+def is_run_plan(named: Sequence[str]) -> bool:
+    folder, name = os.path.split(named[0]) if len(named) == 1 else ("", "")
+    return name == PLAN_NAME and os.path.dirname(folder) == RUNS

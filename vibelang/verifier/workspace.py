@@ -1,0 +1,73 @@
+"""A fresh workspace: a worktree outside the checkout, prepared by `setup` for each state that is put in it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from vibelang.diagnostics import VibeError
+from vibelang.model.config import Config
+from vibelang.model.progress import Progress
+from vibelang.process.job import run_command
+from vibelang.repo.git import Repository
+from vibelang.repo.worktree import switch_to, temporary_worktree
+from vibelang.store.layout import CONFIG
+
+_MANIFESTS = (
+    *("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "package.json"),
+    *("Cargo.toml", "go.mod", "Gemfile", "composer.json", "pom.xml"),
+)
+
+
+class SetupError(VibeError):
+    pass
+
+
+class Workspace:
+    def __init__(self, checkout: Repository, repo: Repository, config: Config, progress: Progress) -> None:
+        self.repo = repo
+        self.env: dict[str, str | None] = {"VIBE_CHECKOUT": checkout.root, **_redirected(checkout.root, repo.root)}
+        """For every command that runs here."""
+        self._config = config
+        self._progress = progress
+
+    def prepare(self, commit: str, log: str | None = None) -> None:
+        """Put the commit's files in place, and run `setup`."""
+        switch_to(self.repo, commit)
+        if not (setup := self._config.setup):
+            return
+        with self._progress.working(f"setup: {setup}"):
+            done = run_command(setup, self.repo.root, timeout=self._config.check_timeout, env=self.env, log=log)
+        if done.exit_code:
+            how = "timed out" if done.timed_out else f"exited {done.exit_code}"
+            ending = "\n".join(done.output.splitlines()[-20:])[-4000:]
+            raise SetupError(f"`setup` {how} in a fresh workspace: {setup}\n{ending}".rstrip(), f"Mend it in {CONFIG}.")
+
+
+def require_setup(checkout: Repository, config: Config) -> None:
+    """Without `setup`, checks in a workspace might run the checkout's code through an editable install."""
+    manifest = next((name for name in _MANIFESTS if os.path.exists(checkout.path(name))), None)
+    if manifest and config.setup is None:
+        hint = (
+            f'Set `setup` in {CONFIG} to the command that installs the project, or to "true" if none is needed.'
+            " `vibe verify` reads that file from the target, so commit it there first."
+        )
+        raise VibeError(f"this needs a fresh workspace, and {manifest} suggests that one must be set up", hint)
+
+
+@contextmanager
+def fresh_workspace(checkout: Repository, commit: str, config: Config, progress: Progress) -> Iterator[Workspace]:
+    """It is empty until `prepare`, and is removed afterwards."""
+    require_setup(checkout, config)
+    with temporary_worktree(checkout, commit) as repo:
+        yield Workspace(checkout, repo, config, progress)
+
+
+def _redirected(checkout: str, workspace: str) -> dict[str, str]:
+    def moved(path: str) -> str:
+        for spelling in (os.path.normpath(path), os.path.realpath(path)) if os.path.isabs(path) else ():
+            if f"{spelling}/".startswith(f"{checkout}/"):
+                return workspace + spelling.removeprefix(checkout)
+        return path
+
+    names = [name for name in ("VIRTUAL_ENV", "PATH", "PYTHONPATH") if name in os.environ]
+    return {name: os.pathsep.join(map(moved, os.environ[name].split(os.pathsep))) for name in names}
