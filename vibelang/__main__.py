@@ -1,0 +1,52 @@
+"""The `vibe` command. Only this module changes process-wide settings."""
+
+import gc
+import os
+import sys
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments == ["--version"]:  # before click, which takes longer to import than this may take in all
+        from vibelang._version import __version__
+
+        print(f"vibe {__version__}")
+        return
+    gc.set_threshold(100_000)  # start-up makes many objects and no garbage
+    _leave(_command(arguments))
+
+
+def _command(arguments: list[str]) -> int:
+    import signal
+
+    from vibelang.process.family import adopt_orphans
+
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    adopt_orphans()
+    try:
+        from vibelang.cli.main import run
+
+        return run(arguments)
+    except KeyboardInterrupt:
+        return 130
+
+
+def _leave(status: int) -> None:
+    """Without the interpreter's teardown, which would only free memory."""
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except OSError:
+        status = status or 2
+    os._exit(status)
+
+
+if __name__ == "__main__":
+    if not sys.flags.safe_path:
+        del sys.path[0]  # the current folder, which is an untrusted checkout
+    main()

@@ -1,0 +1,74 @@
+"""The Python API. Each function raises `VibeError` where the command would exit 2."""
+
+import os
+from collections.abc import Iterable
+
+from vibelang.diagnostics import CompileError, VibeError
+from vibelang.model.plan import Contract
+from vibelang.model.progress import Progress
+from vibelang.model.verdict import Prepared, Verdict
+
+__all__ = ["CompileError", "Contract", "Prepared", "Verdict", "VibeError", "compile", "run", "verify"]
+
+Path = str | os.PathLike[str]
+
+
+def compile(source: str | bytes, name: str = "<text>") -> list[Contract]:  # noqa: A001
+    """The changes of a Vibefile's text. Nothing is read or written."""
+    from vibelang.rules.files import changes_of, compile_alone
+
+    return changes_of(compile_alone(name, source.encode(errors="surrogatepass") if isinstance(source, str) else source))
+
+
+def verify(
+    *contracts: Path,
+    repo: Path = ".",
+    base: str | None = None,
+    committed: bool = False,
+    scope_only: bool = False,
+    strict: bool = False,
+    authorize: Iterable[str] = (),
+) -> Verdict:
+    """As `vibe verify`. The paths of contracts are from the current folder."""
+    from vibelang.repo.git import Repository
+    from vibelang.verifier.case import Options
+    from vibelang.verifier.verify import verify as judge
+
+    options = Options(scope_only=scope_only, strict=strict, authorize=tuple(authorize))
+    paths = [os.fspath(path) for path in contracts]
+    return judge(Repository(os.fspath(repo)), paths, base=base, layer="head" if committed else "work", options=options)
+
+
+def run(
+    *files: Path,
+    repo: Path = ".",
+    executor: str | None = None,
+    agent: str | None = None,
+    model: str | None = None,
+    max_attempts: int | None = None,
+    allow_dirty: bool = False,
+    resume: bool = False,
+    note: str | None = None,
+    commit: bool = False,
+    authorize: Iterable[str] = (),
+) -> Verdict | Prepared:
+    """As `vibe run`; `resume` is `--continue`. With no agent it saves the start and returns `Prepared`."""
+    from vibelang.agents.choose import AgentChoice
+    from vibelang.repo.git import Repository
+    from vibelang.runner.request import Request
+    from vibelang.runner.series import run as run_changes
+    from vibelang.verifier.case import Options
+
+    if max_attempts is not None and max_attempts < 1:
+        raise VibeError("`max_attempts` must be at least 1")
+    request = Request(
+        files=tuple(os.fspath(path) for path in files),
+        agent=AgentChoice(executor, agent, model),
+        max_attempts=max_attempts,
+        allow_dirty=allow_dirty,
+        resume=resume,
+        note=note,
+        commit=commit,
+        options=Options(authorize=tuple(authorize)),
+    )
+    return run_changes(Repository(os.fspath(repo)), request, Progress())

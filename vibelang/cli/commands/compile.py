@@ -1,0 +1,47 @@
+import os
+import sys
+
+import click
+
+from vibelang.cli.options import json_option, located, print_json, project_root, repo_option
+from vibelang.diagnostics import CompileError
+from vibelang.report.errors import diagnostic_document, render_diagnostics
+from vibelang.report.escape import plain
+from vibelang.report.palette import Palette
+from vibelang.rules.files import changes_of, compile_files, policy_on_disk
+from vibelang.store.layout import BUILD, output_folder
+from vibelang.store.outputs import write_plan_and_prompt
+
+
+@click.command("compile")
+@click.argument("file", type=click.Path())
+@click.option("--out", type=click.Path(file_okay=False), metavar="DIR", help="Write to DIR/<slug>/ instead.")
+@repo_option
+@json_option
+def command(file: str, out: str | None, folder: str, as_json: bool) -> int:
+    """Write plan.json and agent-prompt.md for each change of a Vibefile.
+
+    They go to .vibe/build/<slug>/.
+    """
+    root, path = project_root(folder), located(file, folder)
+    try:
+        contracts = changes_of(*compile_files([(path, path)], root))
+        policy = policy_on_disk(root)
+    except CompileError as error:
+        if as_json:
+            diagnostics = [diagnostic_document(each) for each in error.diagnostics]
+            print_json({"passed": False, "outcome": "failed", "diagnostics": diagnostics})
+        else:
+            print(render_diagnostics(error.diagnostics, Palette(sys.stderr)), end="", file=sys.stderr)
+        return 1
+    written = []
+    for contract in contracts:
+        target = os.path.join(out, contract.slug) if out else output_folder(root, BUILD, contract.slug)
+        os.makedirs(target, exist_ok=True)
+        plan, prompt = write_plan_and_prompt(target, contract, policy)
+        written.append({"slug": contract.slug, "plan": plan, "prompt": prompt})
+        if not as_json:
+            print(f"{plain(os.path.relpath(plan))}\n{plain(os.path.relpath(prompt))}")
+    if as_json:
+        print_json({"passed": True, "outcome": "passed", "changes": written})
+    return 0

@@ -1,0 +1,69 @@
+import click
+
+from vibelang.agents.choose import AgentChoice
+from vibelang.cli.options import json_option, located, print_json, repo_option, verdict_options
+from vibelang.repo.git import Repository
+from vibelang.report.console import Console
+from vibelang.runner.request import Request
+from vibelang.runner.series import run
+from vibelang.verifier.case import Options
+
+
+@click.command("run")
+@click.argument("files", nargs=-1, required=True, type=click.Path())
+@click.option("--agent", metavar="NAME", help="A preset: claude, codex, gemini, opencode, aider or cursor.")
+@click.option("--model", metavar="NAME", help="The model that the preset uses.")
+@click.option("--executor", metavar="COMMAND", help="Any shell command; it may use {prompt}, {promptFile} and {repo}.")
+@click.option("--max-attempts", type=click.IntRange(min=1), metavar="N", help="How often the agent may try.")
+@click.option("--allow-dirty", is_flag=True, help="Start from your uncommitted work, and keep it.")
+@click.option("--continue", "resume", is_flag=True, help="Go on from the files as the last round left them.")
+@click.option("--note", metavar="TEXT", help="Add this to the prompt, such as the answer to a question.")
+@click.option("--commit", is_flag=True, help="Commit a change that passes, with its Vibefile.")
+@click.option("--message", metavar="TEXT", help="The commit's message. The default is the title and the goal.")
+@click.option("--preflight", is_flag=True, help="First tell which acceptance items already pass or cannot run.")
+@click.option("--dry-run", is_flag=True, help="Write the plans and prompts, show the order, and stop.")
+@verdict_options
+@repo_option
+@json_option
+def command(
+    files: tuple[str, ...],
+    agent: str | None,
+    model: str | None,
+    executor: str | None,
+    max_attempts: int | None,
+    allow_dirty: bool,
+    resume: bool,
+    note: str | None,
+    commit: bool,
+    message: str | None,
+    preflight: bool,
+    dry_run: bool,
+    strict: bool,
+    strict_on: tuple[str, ...],
+    authorize: tuple[str, ...],
+    folder: str,
+    as_json: bool,
+) -> int:
+    """Let an agent make a change, judge it, and retry or roll back.
+
+    FILES are Vibefiles, or folders of them. With no agent, it saves the start and prints the prompt's path.
+    """
+    if message is not None and not commit:
+        raise click.UsageError("--message needs --commit")
+    request = Request(
+        files=tuple(located(path, folder) for path in files),
+        agent=AgentChoice(executor, agent, model),
+        max_attempts=max_attempts,
+        allow_dirty=allow_dirty,
+        dry_run=dry_run,
+        preflight=preflight,
+        resume=resume,
+        note=note,
+        commit=commit,
+        message=message,
+        options=Options(strict=strict, strict_on=strict_on, authorize=authorize),
+    )
+    answer = run(Repository(folder), request, Console(json=as_json))
+    if as_json:
+        print_json(answer)
+    return answer.exit_status

@@ -1,0 +1,1 @@
+"""The attempt loop, undo and redo, and the order of several changes."""

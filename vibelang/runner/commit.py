@@ -1,0 +1,64 @@
+"""`--commit`: the passing change and its Vibefile, and nothing else."""
+
+from msgspec import structs
+
+from vibelang.model.change import SUBMODULE
+from vibelang.model.verdict import Check, Verdict
+from vibelang.repo.committing import commit_paths
+from vibelang.repo.objects import diff_trees
+from vibelang.repo.refs import open_operation, set_head
+from vibelang.repo.state import State
+from vibelang.rules.trailers import CHANGE, VERIFIED
+from vibelang.verifier.case import Case
+from vibelang.verifier.judge import judge
+from vibelang.verifier.observer import Observation
+from vibelang.verifier.saved_run import SavedRun
+
+_RETRY = "The work stays, uncommitted. Mend the cause, then run the same command with `--continue`."
+
+
+def commit_change(
+    run: SavedRun, case: Case, verdict: Verdict, seen: Observation, agent: str, message: str | None
+) -> tuple[Verdict, Observation, str]:
+    """The verdict as it then stands, the repository, and what to tell the user."""
+    repo, state, contract = run.repo, seen.state, run.rules.contract
+    paths = [path for path in (*seen.code, contract.file) if path in state.paths]
+    if obstacle := _obstacle(run, case.observer.start, seen):
+        waiting = (f"Nothing was committed: {obstacle}. Commit by hand, with the line `{CHANGE}: {contract.slug}`.",)
+        return structs.replace(verdict, passed=False, outcome="needs-person", waiting=waiting), seen, ""
+    with case.progress.working("git commit"):
+        refusal = commit_paths(repo, state, paths, _message(run, verdict, agent, message))
+    after = case.observer.observe(case.observer.capture())
+    if refusal is not None:
+        check = Check("commit", "git commit", "failed", detail="git or a hook refused", output=refusal)
+        return structs.replace(verdict, passed=False, outcome="failed", checks=(*verdict.checks, check)), after, _RETRY
+    committed = diff_trees(repo, state.head, after.state.head)
+    as_judged = all(path in paths and new == state.paths[path].work for path, (_, new) in committed.items())
+    if not as_judged or after.code != seen.code or after.violations:
+        case.progress.say("A hook changed files, so the commit is verified again.")
+        again, after = judge(case, after)
+        verdict = structs.replace(again, attempts=verdict.attempts)
+        if not verdict.passed:  # the commit must not stay, since it says that it was verified
+            set_head(repo, state.branch, state.head)
+            return verdict, case.observer.observe(case.observer.capture()), _RETRY
+    return verdict, after, f"Committed as {after.state.head[:7]}."
+
+
+def _obstacle(run: SavedRun, start: State, seen: Observation) -> str | None:
+    if operation := open_operation(run.repo):
+        return f"the agent left a {operation} open"
+    for path in seen.code:
+        if path in start.paths or (path in run.excused and path in run.start.state.paths):
+            return f"{path} also holds uncommitted work from before this change"
+        work = seen.state.paths[path].work if path in seen.state.paths else None
+        if work and work.mode == SUBMODULE and not work.oid.isalnum():
+            return f"the repository in {path} has uncommitted work"
+    return None
+
+
+def _message(run: SavedRun, verdict: Verdict, agent: str, given: str | None) -> str:
+    contract = run.rules.contract
+    checked = sum(check.status == "passed" for check in verdict.checks) + len(verdict.constraints)
+    text = given or f"{' '.join(contract.plan.title.split())}\n\n{contract.plan.goal}"
+    verified = f"{agent}; {checked} checked, {len(verdict.manual_checks)} left to a person"
+    return f"{text.strip()}\n\n{CHANGE}: {contract.slug}\n{VERIFIED}: {verified}\n"

@@ -1,0 +1,20 @@
+"""`--preflight`: run the acceptance items before the agent, and tell which already pass or cannot run."""
+
+from vibelang.repo.compare import compare
+from vibelang.runner.warden import Warden
+from vibelang.store.restore import restore_paths
+from vibelang.verifier.acceptance.schedule import run_preflight
+from vibelang.verifier.case import Case
+from vibelang.verifier.judge import new_files
+
+
+def preflight(case: Case, warden: Warden) -> None:
+    before = warden.observe(warden.round_start.state)
+    lines = run_preflight(case, before)
+    after = warden.capture()
+    warden.litter.remember({change.path: change.after for change in new_files(case, before, after)})
+    warden.excuse_checks(before, after)
+    # What the items did to other files would be blamed on the agent.
+    if edited := compare(case.repo, before.judged, after.without(warden.litter.within(after)), alone=True):
+        restore_paths(case.repo, warden.round_start, warden.save(after), edited)
+    case.progress.say("\n".join(["Preflight, before the agent:", *(f"  {line}" for line in lines)]))

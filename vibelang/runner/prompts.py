@@ -1,0 +1,55 @@
+"""The files of a run's folder, and what is added to the prompt after a failure."""
+
+import os
+import re
+
+from vibelang.model.markup import code_block
+from vibelang.model.plan import Contract
+from vibelang.model.verdict import Verdict
+from vibelang.repo.git import Repository
+from vibelang.report.text import render_bounded
+from vibelang.store.layout import RUNS, output_folder, write_file
+from vibelang.store.outputs import write_plan_and_prompt
+
+MAX_REPORT_BYTES = 16 * 1024
+QUESTION_NAME = "question.md"
+
+
+class RunFolder:
+    """`.vibe/runs/<slug>/`. The agent may delete it at any time, so every write makes it anew."""
+
+    def __init__(self, repo: Repository, contract: Contract, policy: Contract | None) -> None:
+        self._root, self._contract, self._policy = repo.root, contract, policy
+
+    def path(self, name: str = "") -> str:
+        return os.path.join(output_folder(self._root, RUNS, self._contract.slug), name)
+
+    def write_contract(self) -> tuple[str, str]:
+        return write_plan_and_prompt(self.path(), self._contract, self._policy)
+
+    def write(self, name: str, text: str) -> str:
+        write_file(path := self.path(name), text.encode(errors="replace"))
+        return path
+
+    def forget_attempts(self) -> None:
+        for entry in os.scandir(self.path()):
+            if re.search(r"attempt\d+", entry.name) and not entry.is_dir(follow_symlinks=False):
+                os.unlink(entry.path)
+
+
+def feedback(last: Verdict | None, note: str | None, *, rolled_back: bool = False) -> str:
+    parts = []
+    if last and last.question is not None:
+        parts += ["## Your question", code_block(last.question)]
+    elif last:
+        state = (
+            "Its files were put back as they were before it."
+            if rolled_back
+            else "Its files are still there: go on from them."
+        )
+        mend = "" if last.passed else " Mend every `FAIL`, and undo any change to a file that you may not touch."
+        report = code_block(render_bounded(last, MAX_REPORT_BYTES))
+        parts += ["## The last attempt", f"This is the verdict on the last attempt. {state}{mend}", report]
+    if note:
+        parts += ["## A note from the user", note]
+    return "".join(f"\n{part}\n" for part in parts)

@@ -1,0 +1,25 @@
+"""What a run is asked to do, and what came of it."""
+
+from msgspec import Struct, field
+
+from vibelang.agents.choose import AgentChoice
+from vibelang.model.verdict import Prepared, Verdict
+from vibelang.verifier.case import Options
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    files: tuple[str, ...]
+    """Vibefiles, or folders of them, as typed."""
+    agent: AgentChoice = field(default_factory=AgentChoice)
+    max_attempts: int | None = None
+    allow_dirty: bool = False
+    dry_run: bool = False
+    preflight: bool = False
+    resume: bool = False
+    note: str | None = None
+    commit: bool = False
+    message: str | None = None
+    options: Options = field(default_factory=Options)
+
+
+Answer = Verdict | Prepared

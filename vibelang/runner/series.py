@@ -1,0 +1,184 @@
+"""`vibe run`: the changes of some Vibefiles, one after the other."""
+
+import os
+import shlex
+from collections.abc import Sequence
+
+from vibelang.agents.choose import choose_agent
+from vibelang.compiler.order import in_order
+from vibelang.compiler.prompt import render_prompt
+from vibelang.compiler.slug import slug_of
+from vibelang.diagnostics import VibeError
+from vibelang.model.config import read_config
+from vibelang.model.plan import Contract
+from vibelang.model.progress import Progress
+from vibelang.model.verdict import Notice, Prepared, PreparedChange, Verdict
+from vibelang.repo.git import Repository
+from vibelang.repo.state import State, capture
+from vibelang.rules.files import changes_of, compile_files, policy_on_disk, vibefiles_in
+from vibelang.runner import readiness
+from vibelang.runner.opening import Session, open_round
+from vibelang.runner.prompts import RunFolder, feedback
+from vibelang.runner.request import Answer, Request
+from vibelang.runner.round import Round
+from vibelang.store.layout import CONFIG, POLICY, PROMPT_NAME, new_id, read_file
+from vibelang.store.ledger import Ledger
+from vibelang.store.lock import working_tree_lock
+from vibelang.store.round_files import load_verdict
+
+
+def run(repo: Repository, request: Request, progress: Progress) -> Answer:
+    """Of several changes, the answer is the last verdict that is no pass, else the last."""
+    contracts = ordered_changes(repo, request.files)
+    policy, config = policy_on_disk(repo.root), read_config(read_file(repo.path(CONFIG)), CONFIG)
+    if request.dry_run:
+        return _prepared(repo, contracts, policy, progress)
+    with working_tree_lock(repo):
+        readiness.refuse_open_operation(repo)
+        return _Series(Session(new_id(), repo, Ledger(repo), request, policy, config, progress), contracts).run()
+
+
+def ordered_changes(repo: Repository, typed: Sequence[str]) -> list[Contract]:
+    """In `after` order, else as written."""
+    named = [(path, repo.relative(path)) for path in vibefiles_in(typed)]
+    files = compile_files([pair for pair in named if pair[1] != POLICY], repo.root, lambda: _passed_slugs(repo))
+    if not (contracts := [contract for file in files for contract in changes_of(file)]):
+        raise VibeError(f"there is no change in {', '.join(typed)}", "Name a Vibefile; `vibe init` writes an example.")
+    numbers = {contract.slug: number for number, contract in enumerate(contracts)}
+    waits_for = [[numbers[slug] for slug in map(slug_of, c.plan.after) if slug in numbers] for c in contracts]
+    return [contracts[number] for number in in_order(waits_for)]
+
+
+class _Series:
+    def __init__(self, session: Session, contracts: list[Contract]) -> None:
+        self._session, self._contracts = session, contracts
+        self._state: State | None = capture(session.repo)
+        """The repository now, until a round changes it."""
+
+    def run(self) -> Answer:
+        session, progress = self._session, self._session.progress
+        passed = self._passed_already()
+        resumed = self._to_resume(passed)
+        self._check_readiness([each for each in self._contracts if each.slug not in {*passed, *resumed}], bool(resumed))
+        verdicts: list[Verdict] = []
+        failed: set[str] = set()
+        for position, contract in enumerate(self._contracts):
+            title = contract.plan.title
+            if blocker := next((name for name in contract.plan.after if slug_of(name) in failed), None):
+                progress.say(f"\n{title}: not run, since it comes after `{blocker}`.")
+                failed.add(contract.slug)
+                continue
+            is_done = contract.slug in passed and contract.slug not in resumed
+            if is_done and not self._awaits_commit(passed[contract.slug]):
+                progress.say(
+                    f"{title}: passed before, and its files are as it left them. `--continue` takes it up again."
+                )
+                verdicts.append(passed[contract.slug])
+                continue
+            answer = self._play(contract, resume=is_done or contract.slug in resumed, has_work=not is_done)
+            if isinstance(answer, Prepared):
+                return answer
+            verdicts.append(answer)
+            if not answer.passed:
+                failed.add(contract.slug)
+                if not session.ledger.rounds_of(contract.slug)[-1].taken_back:
+                    if rest := [each.plan.title for each in self._contracts[position + 1 :] if each.slug not in passed]:
+                        progress.say(f"Not run, while that work stands: {', '.join(rest)}.")
+                    break
+        worst = [each for each in verdicts if each.outcome == "failed"] or [v for v in verdicts if not v.passed]
+        return (worst or verdicts)[-1]
+
+    def _passed_already(self) -> dict[str, Verdict]:
+        """A change that is taken up again may have edited their files since."""
+        repo, ledger = self._session.repo, self._session.ledger
+        assert self._state
+        verdicts = {}
+        for contract in self._contracts:
+            last = readiness.passed_round(ledger, contract)
+            stands = last and (self._session.request.resume or readiness.is_intact(repo, ledger, self._state, last))
+            if last and stands and (verdict := load_verdict(repo, last.started.round)):
+                verdicts[contract.slug] = verdict
+        return verdicts
+
+    def _to_resume(self, passed: dict[str, Verdict]) -> set[str]:
+        """Those that began and did not pass; else the first that has not passed; else the last."""
+        if not self._session.request.resume:
+            return set()
+        open_slugs = [each.slug for each in self._contracts if each.slug not in passed]
+        begun = {slug for slug in open_slugs if self._session.ledger.rounds_of(slug)}
+        if begun or (open_slugs and passed):
+            return begun
+        return {open_slugs[0] if open_slugs else self._contracts[-1].slug}
+
+    def _check_readiness(self, fresh: list[Contract], is_resuming: bool) -> None:
+        repo, ledger = self._session.repo, self._session.ledger
+        assert self._state
+        for contract in fresh:
+            readiness.refuse_unfinished_work(repo, ledger, self._state, contract)
+        if fresh and not (self._session.request.allow_dirty or is_resuming):
+            readiness.refuse_dirty_tree(repo, ledger, self._state, self._contracts)
+
+    def _awaits_commit(self, verdict: Verdict) -> bool:
+        if not self._session.request.commit:
+            return False
+        self._state = self._state or capture(self._session.repo)
+        return any(path in self._state.paths for path in verdict.changed_files)
+
+    def _play(self, contract: Contract, *, resume: bool, has_work: bool) -> Answer:
+        session = self._session
+        repo, request = session.repo, session.request
+        agent = choose_agent(request.agent, session.config) if has_work else None
+        is_manual = has_work and agent is None
+        if is_manual and request.commit:
+            hint = "Leave `--commit` out now. Once `vibe verify` passes, run this command again."
+            raise VibeError("there is no agent, so there is nothing to commit yet", hint)
+        earlier = session.ledger.rounds_of(contract.slug)[-1:] if resume else []
+        last = load_verdict(repo, earlier[0].started.round) if earlier else None
+        added = feedback(last, request.note, rolled_back=bool(earlier and earlier[0].taken_back))
+        folder = RunFolder(repo, contract, session.policy)
+        plan, prompt = folder.write_contract()
+        saved = open_round(session, contract, self._state, resume=resume, manual=is_manual)
+        self._state = None
+        current = Round(session, saved, agent, self._order_notices(contract))
+        if not is_manual:
+            return current.play(added)
+        current.preflight()
+        folder.write(PROMPT_NAME, render_prompt(contract, session.policy) + added)
+        elsewhere = "" if f"{os.getcwd()}/".startswith(f"{repo.root}/") else f" --repo {shlex.quote(repo.root)}"
+        command = f"vibe verify {shlex.quote(os.path.relpath(plan))}{elsewhere}"
+        session.progress.say(
+            f"{contract.plan.title}: the start is saved. No agent is set, so the work is yours.\n\n"
+            f"  Give your agent this prompt:  {os.path.relpath(prompt)}\n"
+            f"  When it is done, judge it:    {command}"
+        )
+        return Prepared(False, "prepared", (PreparedChange(contract.slug, plan, prompt),), command)
+
+    def _order_notices(self, contract: Contract) -> tuple[Notice, ...]:
+        outside = [name for name in contract.plan.after if slug_of(name) not in {c.slug for c in self._contracts}]
+        if not outside:
+            return ()
+        from vibelang.rules.landed import landed_at_head
+
+        done = _passed_slugs(self._session.repo)
+        done |= landed_at_head(self._session.repo, {slug_of(name) for name in outside} - done, self._session.policy)
+        return tuple(
+            Notice(
+                "after", None, f"this change comes after `{name}`, which is not in this run and not known to be done"
+            )
+            for name in outside
+            if slug_of(name) not in done
+        )
+
+
+def _prepared(repo: Repository, contracts: list[Contract], policy: Contract | None, progress: Progress) -> Prepared:
+    changes = tuple(PreparedChange(c.slug, *RunFolder(repo, c, policy).write_contract()) for c in contracts)
+    lines = (
+        f"  {number}. {contract.plan.title}: {os.path.relpath(change.prompt)}"
+        for number, (contract, change) in enumerate(zip(contracts, changes, strict=True), 1)
+    )
+    progress.say("\n".join(["A dry run: no agent was started. The prompts, in order:", *lines]))
+    return Prepared(False, "prepared", changes)
+
+
+def _passed_slugs(repo: Repository) -> set[str]:
+    return {each.started.slug for each in Ledger(repo).rounds.values() if each.passed}

@@ -1,0 +1,145 @@
+"""Rollback, undo, redo and restore. Each saves what it replaces first, so each can be taken back."""
+
+import os
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import structs
+
+from vibelang.diagnostics import VibeError
+from vibelang.model.base import Model
+from vibelang.process.family import end_family
+from vibelang.process.signals import uninterrupted
+from vibelang.repo.compare import paired_trios
+from vibelang.repo.git import Repository
+from vibelang.repo.refs import head_commit
+from vibelang.repo.state import State, capture, trios_at
+from vibelang.store.aside import Aside
+from vibelang.store.layout import new_id
+from vibelang.store.ledger import Ledger, Restored, Started
+from vibelang.store.lock import working_tree_lock
+from vibelang.store.restore import restore, restore_nested_path, restore_paths, restore_setup
+from vibelang.store.snapshot import Snapshot, load_snapshot, save_snapshot
+from vibelang.verifier.saved_run import SavedRun
+
+Kind = Literal["rollback", "undo", "redo"]
+
+
+class Restoration(Model, frozen=True):
+    """What `undo`, `redo` or `restore` did."""
+
+    changes: tuple[str, ...]
+    """The slugs of the changes concerned."""
+    files: tuple[str, ...]
+    saved: str | None
+    """The state that was replaced. None if there was nothing to do."""
+    not_restored: tuple[str, ...] = ()
+
+
+def roll_back(run: SavedRun, state: State) -> None:
+    _go_to(run.repo, run.ledger, "rollback", (run.started.round,), run.start, state, is_agents=True)
+
+
+def undo(repo: Repository) -> Restoration:
+    with working_tree_lock(repo):
+        ledger = Ledger(repo)
+        if not ledger.rounds:
+            raise VibeError("there is no run to undo in this working tree", "`vibe run` starts one.")
+        last_run = next(reversed(ledger.rounds.values())).started.run
+        rounds = [each for each in ledger.rounds.values() if each.started.run == last_run]
+        names, target, last = tuple(each.started.round for each in rounds), rounds[0].started.start, ledger.events[-1]
+        if isinstance(last, Restored) and (last.kind == "redo" or not last.done):
+            names, target = last.rounds, last.replaced if last.kind == "redo" else last.target
+        elif all(each.taken_back for each in rounds):
+            return Restoration(_slugs(ledger, names), (), None)
+        _refuse_after_commits(repo, ledger, "the run ended")
+        snapshot = load_snapshot(repo, target)
+        was_killed = isinstance(last, Started) and not last.manual
+        if was_killed:  # its agent may still be at work, and its tools' settings were never put back
+            end_family(rounds[-1].started.marker)
+            restore_setup(repo, repo, snapshot, Aside(repo, new_id(), "setup"))
+        return _go_to(repo, ledger, "undo", names, snapshot, is_agents=was_killed)
+
+
+def redo(repo: Repository) -> Restoration:
+    with working_tree_lock(repo):
+        ledger = Ledger(repo)
+        last = next((event for event in reversed(ledger.events) if isinstance(event, Restored)), None)
+        if last is None:
+            raise VibeError("there is no rollback or undo to take back", "`vibe redo` follows one of those.")
+        if last.kind == "redo" and last.done:
+            return Restoration(_slugs(ledger, last.rounds), (), None)
+        if last.done and head_commit(repo) != last.head:
+            raise _moved(f"the {last.kind}", last.replaced)
+        target = last.target if last.kind == "redo" else last.replaced
+        return _go_to(repo, ledger, "redo", last.rounds, load_snapshot(repo, target))
+
+
+def restore_files(repo: Repository, state_id: str, typed: Sequence[str]) -> Restoration:
+    """A path is from the repository root, as reports give it, or else from the current folder."""
+    with working_tree_lock(repo), uninterrupted():
+        target = load_snapshot(repo, state_id)
+        paths = [_known_path(repo, target, path) for path in typed]
+        present = save_snapshot(repo, capture(repo, target.state), target.watch)
+        restore_paths(repo, target, present, [path for path in paths if path not in target.nested])
+        for path in paths:
+            if path in target.nested:
+                restore_nested_path(repo, target, present, path)
+        return Restoration((), tuple(paths), present.id)
+
+
+def _known_path(repo: Repository, target: Snapshot, typed: str) -> str:
+    for path in (os.path.normpath(typed), repo.relative(typed)):
+        if path in target.not_copied:
+            raise VibeError(f"{path} was too large to be copied", "Restore it from a backup.")
+        if path in target.files or (
+            not path.startswith(("/", "../")) and any(trios_at(repo, target.state, [path])[path])
+        ):
+            return path
+    raise VibeError(f"the saved state {target.id} holds no file {typed}", "Give its path from the repository root.")
+
+
+def _go_to(
+    repo: Repository,
+    ledger: Ledger,
+    kind: Kind,
+    rounds: tuple[str, ...],
+    target: Snapshot,
+    state: State | None = None,
+    *,
+    is_agents: bool = False,
+) -> Restoration:
+    with uninterrupted():
+        present = save_snapshot(repo, state or capture(repo, target.state), target.watch)
+        last = ledger.events[-1]
+        # After a kill, the state worth coming back to is the one from before the first try.
+        is_retry = isinstance(last, Restored) and not last.done and last.target == target.id
+        replaced = last.replaced if isinstance(last, Restored) and is_retry else present.id
+        ledger.append(event := Restored(kind, rounds, target.id, replaced, present.state.head, done=False))
+        try:
+            restore(repo, target, present, every_branch=is_agents)
+        except (VibeError, OSError) as error:
+            cause = error.message if isinstance(error, VibeError) else str(error)
+            hint = f"Nothing is lost. Mend the cause, then finish with `vibe {'redo' if kind == 'redo' else 'undo'}`."
+            raise VibeError(f"the {kind} stopped part of the way: {cause}", hint) from error
+        ledger.append(structs.replace(event, head=target.state.head, done=True))
+    pairs = paired_trios(repo, target.state, present.state)
+    files = tuple(path for path, (wanted, was) in pairs.items() if wanted.work != was.work)
+    return Restoration(_slugs(ledger, rounds), files, replaced, target.not_copied)
+
+
+def _refuse_after_commits(repo: Repository, ledger: Ledger, since: str) -> None:
+    last = ledger.events[-1]
+    if isinstance(last, Started) or (isinstance(last, Restored) and not last.done):
+        return
+    if head_commit(repo) != last.head:
+        raise _moved(since, next(reversed(ledger.rounds.values())).started.start)
+
+
+def _moved(since: str, state_id: str) -> VibeError:
+    hint = f"Use `git revert` for commits, or `vibe restore {state_id} PATH` for single files."
+    return VibeError(f"HEAD has moved since {since}, and those commits would be taken back too", hint)
+
+
+def _slugs(ledger: Ledger, rounds: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(ledger.rounds[name].started.slug for name in rounds if name in ledger.rounds))

@@ -1,0 +1,50 @@
+"""A run's observer that also acts: it puts git's set-up and the rules back at once, having saved what it replaces."""
+
+from msgspec import structs
+
+from vibelang.model.verdict import Notice, Violation
+from vibelang.process.signals import uninterrupted
+from vibelang.repo.state import State
+from vibelang.store.aside import Aside
+from vibelang.store.layout import new_id
+from vibelang.store.restore import restore_paths, restore_setup
+from vibelang.store.snapshot import Snapshot, save_snapshot
+from vibelang.verifier.observer import Observation
+from vibelang.verifier.run_observer import RunObserver
+from vibelang.verifier.saved_run import SavedRun
+
+
+class Warden(RunObserver):
+    def __init__(self, run: SavedRun) -> None:
+        super().__init__(run.repo, run.rules.contract, run.rules.policy, run.start, run.origin, run.excused)
+        self.tampered: list[Violation] = []
+        self._setup_notices: dict[str, Notice] = {}
+
+    def capture(self) -> State:
+        self.put_back_setup()
+        state = super().capture()
+        if not (found := self.tampering(state, self.watch.entries(self.repo, state.ignored))):
+            return state
+        with uninterrupted():
+            saved = self.save(state)
+            restore_paths(self.repo, self.round_start, saved, [each.file for each in found if each.file])
+        kept = f"; it is put back, and state {saved.id} holds the other version"
+        self.tampered += (structs.replace(each, message=each.message + kept) for each in found)
+        return super().capture()
+
+    def put_back_setup(self) -> None:
+        """Before any look: a new setting could steer git itself."""
+        aside = Aside(self.repo, new_id(), "setup")
+        with uninterrupted():
+            for name in restore_setup(self.repo, self.repo, self.round_start, aside):
+                message = f"git's {name} was changed and is put back; the other version is in {aside.folder}"
+                self._setup_notices[name] = Notice("git-setup", name, message)
+
+    def observe(self, state: State) -> Observation:
+        seen = super().observe(state)
+        seen.violations[:0] = self.tampered
+        seen.notices += self._setup_notices.values()
+        return seen
+
+    def save(self, state: State) -> Snapshot:
+        return save_snapshot(self.repo, state, self.watch)
