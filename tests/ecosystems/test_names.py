@@ -1,0 +1,49 @@
+import pytest
+
+from vibelang.ecosystems import ecosystem_of, is_lock_file, lock_files_for, scripts_of, steers_checks
+
+
+@pytest.mark.parametrize(
+    ("path", "ecosystem"),
+    [
+        ("web/package.json", "npm"),
+        ("requirements-dev.txt", "python"),
+        ("dev_requirements.in", "python"),
+        ("requirements/test.txt", "python"),
+        ("shop.gemspec", "ruby"),
+        ("docs/requirements.md", None),
+        ("notes.txt", None),
+        ("package.json.md", None),
+    ],
+)
+def test_a_manifest_is_known_by_name(path, ecosystem):
+    assert ecosystem_of(path) == ecosystem
+
+
+def test_lock_files_lie_beside_their_manifest():
+    assert lock_files_for("crates/a/Cargo.toml") == ("crates/a/Cargo.lock",)
+    assert all(map(is_lock_file, lock_files_for("package.json")))
+    assert lock_files_for("requirements.txt") == ()
+    assert not is_lock_file("src/file.lock")
+
+
+def test_what_steers_the_checks():
+    steering = ["tests/conftest.py", ".pytest.ini", "web/jest.config.base.mjs", ".eslintrc", ".golangci.yml"]
+    others = ["pyproject.toml", "docs/jest.config.md", "src/config.ts", "phpunit.php"]
+    assert [path for path in steering + others if steers_checks(path)] == steering
+
+
+@pytest.mark.parametrize(
+    ("command", "scripts"),
+    [
+        ("sh ci/test.sh", ("ci/test.sh",)),
+        ("CI=1 timeout 60 ./check --all 2>&1 | tail", ("check",)),
+        ("make -C api -f ci.mk test", ("api/ci.mk",)),
+        ("cd web && npm test", ("web/package.json",)),
+        ("bash -c 'uv run python3.12 -u tools/lint.py app/a.py'", ("tools/lint.py",)),
+        ("python -m pytest tests/test_a.py", ()),
+        ("/usr/bin/true; echo 'open", ()),
+    ],
+)
+def test_the_scripts_of_a_command(command, scripts):
+    assert scripts_of(command) == scripts

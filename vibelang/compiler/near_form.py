@@ -1,0 +1,45 @@
+"""The checked form that a quoted constraint comes close to."""
+
+import re
+from typing import get_args
+
+from vibelang.model.constraints import Ecosystem
+
+_NOT = r"\b(?:no|not|never|don'?t|avoid|without|zero)\b"
+_AT_MOST = r"\b(?:max(?:imum)?|at most|under|below|within|up to|(?:fewer|less|more|longer) than|exceeds?|over|limit)\b"
+_NUMBER = r"[^\d.]{0,30}(\d[\d,]*) (?:\w+ )?"
+_WEAKEN = r"(?:weaken|skip|delet|remov|disabl|loosen)\w*"
+_BANS = {
+    "no new dependencies": r"(?:new|add\w*|extra|external|third-party|introduc\w+|install\w*)\W+(?:[\w-]+\W+){0,3}"
+    r"(?:dependenc(?:y|ies)|deps?|packages?|librar(?:y|ies)|gems?|crates?)",
+    "no migrations": r"migrations?|(?:database|db) schema|schema changes?",
+    "no weakened tests": rf"{_WEAKEN}\W+(?:\w+\W+){{0,4}}(?:tests?|assertions?)|tests?\W+(?:\w+\W+){{0,3}}{_WEAKEN}",
+    "no secrets": r"secrets?|credentials?|api keys?|(?:hard-?cod|commit)\w* (?:\w+ )?(?:keys?|tokens?|passwords?)",
+}
+_PLAIN_FORMS = [*_BANS, "no new dependency"]
+
+
+def near_form(text: str) -> str | None:
+    """`text` is a constraint that is left to a person."""
+    from difflib import get_close_matches
+
+    words = " ".join(text[:300].casefold().replace("’", "'").split())
+    if size := re.search(rf"{_AT_MOST}{_NUMBER}(file|line)s?\b", words):
+        return _size_form(int(size[1].replace(",", "")), size[2], words)
+    for form, subject in _BANS.items():
+        if re.search(rf"{_NOT}\W+(?:[\w-]+\W+){{0,3}}(?:{subject})\b", words):
+            return _with_ecosystem(form, words)
+    return next(iter(get_close_matches(words, _PLAIN_FORMS, n=1, cutoff=0.88)), None)
+
+
+def _size_form(limit: int, unit: str, words: str) -> str:
+    if unit == "file":
+        return f"max {limit} files"
+    if re.search(r"\b(?:function|method)s?\b", words):
+        return f"max {limit} lines per function"
+    return f"max {limit} lines" + (" per file" if re.search(r"\b(?:file|module)s?\b", words) else "")
+
+
+def _with_ecosystem(form: str, words: str) -> str:
+    named = [name for name in get_args(Ecosystem) if re.search(rf"\b{name} (?:dep|pack|libr|gem|crate)", words)]
+    return form.replace("new", f"new {named[0]}") if len(named) == 1 else form
