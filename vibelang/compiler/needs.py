@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from vibelang.compiler.order import find_cycle
 from vibelang.diagnostics import closest
-from vibelang.model.acceptance import Http, Item, Judge, Run, Serve, Test
+from vibelang.model.acceptance import Http, Item, Judge, Serve, Test
 from vibelang.model.faults import Fault
 
 
@@ -18,20 +18,20 @@ def needs_of(items: Sequence[Item]) -> list[list[int]]:
 
 
 def servers_of(items: Sequence[Item]) -> list[int | None]:
-    """For each item with a path that starts with `/`: the `serve` item that it needs, else the last above it."""
+    """For each item, the `serve` item that it needs. One with a path or `$PORT` falls back on the last above it."""
     named = {item.name: number for number, item in enumerate(items) if isinstance(item, Serve)}
     servers: list[int | None] = []
     latest = None
     for number, item in enumerate(items):
         latest = number if isinstance(item, Serve) else latest
-        chosen = next((named[name] for name in item.needs if name in named), latest)
-        servers.append(chosen if _has_bare_path(item) else None)
+        implied = latest if _needs_a_server(item) else None
+        servers.append(next((named[name] for name in item.needs if name in named), implied))
     return servers
 
 
 def stage_of(item: Item) -> int:
     """`judge` items run after the rest, and irreversible ones last."""
-    return 2 if isinstance(item, Run) and item.irreversible else int(isinstance(item, Judge))
+    return 2 if item.is_irreversible else int(isinstance(item, Judge))
 
 
 def needs_faults(items: Sequence[Item]) -> Iterator[Fault]:
@@ -40,9 +40,10 @@ def needs_faults(items: Sequence[Item]) -> Iterator[Fault]:
         if item.name and named.setdefault(item.name, item) is not item:
             yield Fault((number, "name"), "same-name", f"another item is named `{item.name}`", "Rename one of them.")
     for number, (item, server) in enumerate(zip(items, servers_of(items), strict=True)):
-        if server is None and _has_bare_path(item):
+        if server is None and _needs_a_server(item):
             hint = "Put a `serve` item above it, or write the whole address."
-            yield Fault((number,), "no-server", "a path that starts with `/` needs a server", hint)
+            what = "an address with `$PORT`" if "PORT" in item.value else "a path that starts with `/`"
+            yield Fault((number,), "no-server", f"{what} needs a server", hint)
         for position, name in enumerate(item.needs):
             address = (number, "needs", position)
             if name not in named:
@@ -57,7 +58,8 @@ def needs_faults(items: Sequence[Item]) -> Iterator[Fault]:
         yield Fault((cycle[0], "needs"), "cycle", f"`needs` makes a cycle: {route}", "Remove one of these needs.")
 
 
-def _has_bare_path(item: Item) -> bool:
+def _needs_a_server(item: Item) -> bool:
+    addresses = [item.value] if isinstance(item, Http) else []
     if isinstance(item, Test):
-        return any(step.action == "visit" and "".join(step.arguments).startswith("/") for step in item.steps)
-    return isinstance(item, Http) and item.value.startswith("/")
+        addresses = ["".join(step.arguments) for step in item.steps if step.action == "visit"]
+    return any(address.startswith("/") or "$PORT" in address or "${PORT}" in address for address in addresses)

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, Self
+
+from msgspec import structs
 
 from vibelang.model.base import Model
 from vibelang.model.faults import Fault, bad_option, empty_faults, pattern_faults, regex_faults
@@ -31,6 +33,29 @@ class Item(Model, frozen=True, tag_field="kind"):
     def is_prose(self) -> bool:
         """Whether no machine can check it."""
         return False
+
+    @property
+    def needs_conversation(self) -> bool:
+        """Whether only a run can check it. With no agent at hand it is left to a person."""
+        return False
+
+    @property
+    def manual_text(self) -> str:
+        """What a person who checks it is told."""
+        return self.value
+
+    @property
+    def is_irreversible(self) -> bool:
+        return False
+
+    @property
+    def has_two_sides(self) -> bool:
+        """Whether it also runs without the change, in a fresh workspace."""
+        return self.one_sided() != self
+
+    def one_sided(self) -> Self:
+        """The item without its comparison with the base."""
+        return self
 
     def describe(self) -> str:
         """The item as a sentence in Markdown, for the agent."""
@@ -85,6 +110,13 @@ class Run(Item, frozen=True, tag="run"):
     fails_before: tuple[str, ...] | None = None
     saying: str | None = None
     irreversible: bool = False
+
+    @property
+    def is_irreversible(self) -> bool:
+        return self.irreversible
+
+    def one_sided(self) -> Self:
+        return structs.replace(self, fails_before=None)
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
@@ -209,6 +241,9 @@ class Metric(Ranged, frozen=True, tag="metric"):
     tolerance: str | None = None
     """A number, or a percentage of the base's value such as `2%`."""
 
+    def one_sided(self) -> Self:
+        return structs.replace(self, lower=False, higher=False)
+
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
         if self.lower and self.higher:
@@ -229,13 +264,28 @@ class Metric(Ranged, frozen=True, tag="metric"):
 
 
 class Judge(Item, frozen=True, tag="judge"):
+    @property
+    def needs_conversation(self) -> bool:
+        return True
+
     def _conditions(self) -> Iterator[str]:
         yield f"A model that reads the diff agrees: {self.value}"
 
 
 class Tool(Ranged, frozen=True, tag="tool"):
+    @property
+    def needs_conversation(self) -> bool:
+        return True
+
+    @property
+    def manual_text(self) -> str:
+        return f"The agent called the tool {self.value} {self._how_often()}"
+
+    def _how_often(self) -> str:
+        return f"{' and '.join(self._bounds() or ['at least 1'])} times"
+
     def _conditions(self) -> Iterator[str]:
-        yield f"You called the tool {code(self.value)} {' and '.join(self._bounds() or ['at least 1'])} times"
+        yield f"You called the tool {code(self.value)} {self._how_often()}"
 
 
 AnyItem = Test | Run | File | Serve | Http | Metric | Judge | Tool

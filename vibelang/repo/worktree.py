@@ -40,6 +40,16 @@ def switch_to(worktree: Repository, commit: str) -> None:
     worktree.run("update-ref", "--no-deref", "HEAD", commit)
 
 
+def empty_out(worktree: Repository) -> None:
+    """Remove every file, whether tracked, new or ignored, so that nothing made for one state serves the next."""
+    with uninterrupted():
+        remove_folder(worktree.root)
+        os.mkdir(worktree.root)
+        with open(worktree.path(".git"), "xb") as link:
+            link.write(os.fsencode(f"gitdir: {worktree.git_dir}\n"))
+        worktree.run("read-tree", "--empty")
+
+
 def remove_folder(folder: str) -> None:
     """Also where a tool has made folders read-only, as Go does with its module cache."""
     shutil.rmtree(folder, ignore_errors=True)

@@ -3,14 +3,14 @@
 from vibelang.repo.compare import compare
 from vibelang.runner.warden import Warden
 from vibelang.store.restore import restore_paths
-from vibelang.verifier.acceptance.schedule import run_preflight
+from vibelang.verifier.acceptance.rehearsal import rehearse
 from vibelang.verifier.case import Case
 from vibelang.verifier.judge import new_files
 
 
 def preflight(case: Case, warden: Warden) -> None:
     before = warden.observe(warden.round_start.state)
-    lines = run_preflight(case, before)
+    lines = rehearse(case, before)
     after = warden.capture()
     warden.litter.remember({change.path: change.after for change in new_files(case, before, after)})
     warden.excuse_checks(before, after)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Event
 
 from vibelang.diagnostics import VibeError
 from vibelang.model.config import Config
@@ -30,13 +31,14 @@ class Workspace:
         self._config = config
         self._progress = progress
 
-    def prepare(self, commit: str, log: str | None = None) -> None:
+    def prepare(self, commit: str, log: str | None = None, stop: Event | None = None) -> None:
         """Put the commit's files in place, and run `setup`."""
         switch_to(self.repo, commit)
         if not (setup := self._config.setup):
             return
         with self._progress.working(f"setup: {setup}"):
-            done = run_command(setup, self.repo.root, timeout=self._config.check_timeout, env=self.env, log=log)
+            timeout = self._config.check_timeout
+            done = run_command(setup, self.repo.root, timeout=timeout, env=self.env, log=log, stop=stop)
         if done.exit_code:
             how = "timed out" if done.timed_out else f"exited {done.exit_code}"
             ending = "\n".join(done.output.splitlines()[-20:])[-4000:]

@@ -1,8 +1,9 @@
 """What an item's module is given, and what it gives back."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
-from threading import Event
+from contextlib import AbstractContextManager, ExitStack
+from threading import Event, RLock
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct, field
 
@@ -14,6 +15,11 @@ from vibelang.repo.git import Repository
 from vibelang.verifier.case import Case
 from vibelang.verifier.observer import Observation
 
+if TYPE_CHECKING:
+    from vibelang.verifier.acceptance.site import TrackedFiles
+
+T = TypeVar("T")
+
 
 class Task(Struct, eq=False):
     """One item of one contract."""
@@ -24,15 +30,8 @@ class Task(Struct, eq=False):
     rule: Citation
     needs: list["Task"] = field(default_factory=list)
     server: "Task | None" = None
-
-
-class Site(Struct, frozen=True):
-    """Where items run: the checkout, or a workspace."""
-
-    repo: Repository
-    env: dict[str, str | None]
-    resources: ExitStack
-    """Closed when the last item here has ended."""
+    work: int = 0
+    """The same for a command that several contracts share, and otherwise the task's own."""
 
 
 class Result(Struct, frozen=True):
@@ -43,6 +42,50 @@ class Result(Struct, frozen=True):
     screenshot: str | None = None
     command: CommandResult | None = None
     notices: tuple[Notice, ...] = ()
+    exit_code: int | None = None
+    seconds: float | None = None
+
+
+class Unmet(Exception):
+    """Fails the item, from any depth. The text says why."""
+
+
+class Server(Struct, frozen=True):
+    origin: str
+    port: int
+    death: Callable[[], Result | None]
+    """None while it runs."""
+
+
+class Site(Struct, frozen=True):
+    """Where items run: the checkout, or a workspace."""
+
+    repo: Repository
+    env: dict[str, str | None]
+    resources: ExitStack
+    """Closed when the last item here has ended."""
+    guard: "TrackedFiles | None" = None
+    servers: dict[int, Server] = field(default_factory=dict)
+    """By `Task.work`."""
+
+
+class Shared(ExitStack):
+    """What the items of one verdict make once and use together, such as the browser."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lock = RLock()
+        self._made: dict[object, Any] = {}
+
+    def get(self, make: Callable[["Context"], T], context: "Context") -> T:
+        """A context manager among them is closed after the last item."""
+        with self._lock:
+            if make not in self._made:
+                made = self._made[make] = make(context)
+                if isinstance(made, AbstractContextManager):
+                    self.enter_context(made)
+            found: T = self._made[make]
+            return found
 
 
 class Context(Struct, frozen=True):
@@ -56,14 +99,23 @@ class Context(Struct, frozen=True):
     """What the paths of this item's log and screenshot start with."""
     stop: Event
     """Set on an interrupt. An item that waits must then give up."""
+    shared: Shared = field(default_factory=Shared)
 
     @property
     def timeout(self) -> float:
         return self.task.item.timeout or self.case.rules.config.check_timeout
 
+    def patience(self, usual: float) -> float:
+        """The timeout of a wait that normally takes moments, where half an hour would help nobody."""
+        return self.task.item.timeout or min(usual, self.timeout)
+
+    @property
+    def server(self) -> Server | None:
+        return self.site.servers[self.task.server.work] if self.task.server else None
+
     def run(self, command: str, log: str) -> Finished:
-        site = self.site
-        return run_command(command, site.repo.root, timeout=self.timeout, env=site.env, log=log, stop=self.stop)
+        env = {**self.site.env, "PORT": str(self.server.port)} if self.server else self.site.env
+        return run_command(command, self.site.repo.root, timeout=self.timeout, env=env, log=log, stop=self.stop)
 
 
 def how_it_ended(done: Finished, timeout: float) -> str:

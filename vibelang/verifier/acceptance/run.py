@@ -1,14 +1,28 @@
 """`run`: a shell command must exit 0."""
 
 from vibelang.model.acceptance import Run
-from vibelang.model.verdict import CommandResult
+from vibelang.model.verdict import CommandResult, Notice
 from vibelang.verifier.acceptance.context import Context, Result, how_it_ended
 
 
 def check(item: Run, context: Context) -> Result:
-    log = f"{context.log_prefix}.log"
-    done = context.run(item.value, log)
+    if item.fails_before is None:
+        return try_command(item, context)
+    from vibelang.verifier.acceptance.fails_before import prove
+
+    return prove(item, context)
+
+
+def try_command(item: Run, context: Context) -> Result:
+    tries = item.retries + 1
+    for number in range(1, tries + 1):
+        log = f"{context.log_prefix}{f'-try{number}' if number > 1 else ''}.log"
+        done = context.run(item.value, log)
+        if done.exit_code == 0 or context.stop.is_set():
+            break
     command = CommandResult(item.value, done.exit_code == 0, done.exit_code)
-    if command.ok:
-        return Result("passed", log=log, command=command)
-    return Result("failed", how_it_ended(done, context.timeout), done.output, log, command=command)
+    if not command.ok:
+        detail = how_it_ended(done, context.timeout) + (f", the last of {tries} tries" if item.retries else "")
+        return Result("failed", detail, done.output, log, command=command, exit_code=done.exit_code)
+    flaky = Notice("flaky", None, f"`{item.label}` passed only on try {number} of {tries}")
+    return Result("passed", log=log, command=command, notices=(flaky,) if number > 1 else ())

@@ -1,20 +1,19 @@
-"""Running the acceptance items of all contracts, and collecting their results."""
+"""Deciding which acceptance items run and when, and collecting their results."""
 
-import time
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import groupby
 from threading import Event
 
 from msgspec import Struct, field, structs
 
-from vibelang.compiler.needs import needs_of, servers_of
-from vibelang.diagnostics import VibeError, listing
-from vibelang.model.acceptance import Run, Test
+from vibelang.compiler.needs import stage_of
 from vibelang.model.verdict import Check, CommandResult, Notice
-from vibelang.repo.state import tree_of
+from vibelang.patterns import PatternSet
 from vibelang.store.layout import new_log_folder
-from vibelang.verifier.acceptance.context import Context, Result, Site, Task
-from vibelang.verifier.acceptance.site import TrackedFiles, open_site
+from vibelang.verifier.acceptance.context import Context, Result, Shared, Site, Task
+from vibelang.verifier.acceptance.site import open_site
+from vibelang.verifier.acceptance.tasks import chosen_by, perform, tasks_of, with_needs
 from vibelang.verifier.case import Case
 from vibelang.verifier.observer import Observation
 
@@ -30,7 +29,7 @@ class Acceptance(Struct):
 
 
 class Schedule:
-    """`look_again` judges scope and constraints again, and tells whether they hold. Call it after the last item."""
+    """`look_again` judges scope and constraints again, and tells whether they hold."""
 
     def __init__(
         self,
@@ -42,65 +41,138 @@ class Schedule:
     ) -> None:
         self._case, self._seen, self._tree = case, seen, tree
         self._look_again, self._redact = look_again, redact
-        self._found = Acceptance()
+        self.tasks = tasks_of(case.rules.binding)
+        self.results: dict[Task, Result] = {}
+        self._done: dict[int, Result] = {}
+        """By `Task.work`."""
+        self._manual: set[Task] = set()
+        self._waiting: list[str] = []
         self._stop = Event()
-        self._ran: dict[object, tuple[int, Result]] = {}
+        self._shared = Shared()
 
     def run(self) -> Acceptance:
-        case, every = self._case, self._tasks()
-        self._found.manual += (task.item.value for task in every if task.item.is_prose)
-        tasks = [task for task in every if not task.item.is_prose]
-        if case.options.scope_only or not tasks:
-            self._found.checks += (self._check(task, Result("skipped", "--scope-only")) for task in tasks)
-            return self._found
-        prefix = case.log_prefix or f"{new_log_folder(case.repo)}/"
-        with open_site(case, self._seen, self._tree, prefix) as site:
-            guard = None if case.observer.layer == "work" else TrackedFiles(site.repo)
-            self._found.checks += (self._run_one(task, site, prefix, guard) for task in tasks)
-        self._look_again()
-        return self._found
+        self._set_aside()
+        if todo := [task for task in self.tasks if self._is_open(task)]:
+            prefix = self._case.log_prefix or f"{new_log_folder(self._case.repo)}/"
+            with self._shared, open_site(self._case, self._seen, self._tree, prefix) as site:
+                for stage, tasks in groupby(sorted(todo, key=_stage), _stage):
+                    self._run_stage(stage, list(tasks), partial(self._settle, site, prefix))
+                    self._notice_dead_servers(site)
+            self._look_again()
+        done = [result for _, result in sorted(self._done.items())]
+        return Acceptance(
+            [self._check(task) for task in self.tasks if task in self.results],
+            [result.command for result in done if result.command],
+            [structs.replace(each, message=self._redact(each.message)) for result in done for each in result.notices],
+            [task.item.manual_text for task in self.tasks if task in self._manual],
+            self._waiting,
+        )
 
-    def _tasks(self) -> list[Task]:
-        tasks: list[Task] = []
-        for which, contract in enumerate(self._case.rules.binding):
-            items = contract.plan.acceptance
-            cited = zip(items, contract.citations.acceptance, strict=True)
-            own = [Task(item, number, which, rule) for number, (item, rule) in enumerate(cited, len(tasks) + 1)]
-            for task, needs, server in zip(own, needs_of(items), servers_of(items), strict=True):
-                task.needs, task.server = [own[n] for n in needs], None if server is None else own[server]
-                if task.item not in (Run(task.item.value), Test(task.item.value)):
-                    raise VibeError(f"this version cannot check {task.rule.text}", "Use a plain `run` item.")
-            tasks += own
-        return tasks
+    def _is_open(self, task: Task) -> bool:
+        return task not in self.results and task not in self._manual
 
-    def _run_one(self, task: Task, site: Site, prefix: str, guard: TrackedFiles | None) -> Check:
-        contract, shared = self._ran.get(task.item, (task.contract, None))
-        if shared and contract != task.contract:
-            return self._check(task, shared)
-        context = Context(self._case, self._seen, self._tree, task, site, f"{prefix}check{task.number}", self._stop)
-        began = time.monotonic()
-        with self._case.progress.working(task.item.label):
-            result: Result = import_module(f"{__package__}.{task.item.kind}").check(task.item, context)
-        seconds = time.monotonic() - began
-        if guard and (edited := guard.edited()) and result.status == "passed":
-            detail = f"it edited {listing(edited[:5], 'and')}, so it passed on other code than was judged"
-            result = structs.replace(result, status="failed", detail=detail)
-        self._ran[task.item] = task.contract, result
-        self._found.commands += filter(None, [result.command])
-        self._found.notices += result.notices
-        return self._check(task, result, round(seconds, 3))
+    def _set_aside(self) -> None:
+        """The items that will not run, whatever the others do."""
+        case = self._case
+        self._manual.update(task for task in self.tasks if task.item.is_prose)
+        checked = [task for task in self.tasks if not task.item.is_prose]
+        chosen = chosen_by(case.options.only, checked) if case.options.only else set(checked)
+        for task in with_needs(checked):
+            if reason := self._does_not_apply(task):
+                self.results[task] = Result("skipped", reason)
+            elif task.item.needs_conversation and case.conversation is None:
+                self._manual.add(task)
+        for task in filter(self._is_open, checked):
+            if case.options.scope_only or task not in chosen:
+                self.results[task] = Result("skipped", "--scope-only" if case.options.scope_only else "--only")
 
-    def _check(self, task: Task, result: Result, seconds: float | None = None) -> Check:
+    def _does_not_apply(self, task: Task) -> str | None:
+        if task.item.when:
+            patterns = PatternSet(task.item.when)
+            changes = self._seen.code.values()
+            if not any(c.path in patterns or (c.as_folder and patterns.reaching_into(c.path)) for c in changes):
+                return f"no changed file matches {' or '.join(task.item.when)}"
+        if task.item.is_irreversible and self._case.is_gate:
+            return "it is irreversible, and runs only when its contract is named"
+        return next(
+            (f"it needs `{need.item.label}`, which is skipped" for need in task.needs if need in self.results), None
+        )
+
+    def _run_stage(self, stage: int, tasks: list[Task], settle: Callable[[Task], None]) -> None:
+        if stage and (obstacle := self._obstacle()):
+            self.results.update(dict.fromkeys(tasks, Result("blocked", obstacle)))
+            return
+        for block in _blocks(tasks):
+            todo = list(filter(self._is_open, with_needs(block)))
+            if len(block) > 1:
+                from vibelang.verifier.acceptance.parallel import run_side_by_side
+
+                run_side_by_side(todo, block, settle, self._stop)
+            else:
+                for task in todo:
+                    settle(task)
+
+    def _obstacle(self) -> str | None:
+        """Why the items that run only if all before them passed may not."""
+        return self._first_unpassed(self.tasks) or (None if self._look_again() else "the change breaks its contract")
+
+    def _first_unpassed(self, tasks: Sequence[Task]) -> str | None:
+        unpassed = (t for t in tasks if t in self.results and self.results[t].status in ("failed", "blocked"))
+        return next((f"`{task.item.label}` did not pass" for task in unpassed), None)
+
+    def _settle(self, site: Site, prefix: str, task: Task) -> None:
+        obstacle = self._first_unpassed(task.needs)
+        if task.item.is_irreversible and task.work not in self._done:
+            obstacle = obstacle or self._withheld(task)
+        if obstacle:
+            self.results[task] = Result("blocked", obstacle)
+            return
+        if task.work not in self._done:
+            logs = f"{prefix}check{task.number}"
+            context = Context(self._case, self._seen, self._tree, task, site, logs, self._stop, self._shared)
+            self._done[task.work] = perform(context)
+        self.results[task] = self._done[task.work]
+
+    def _withheld(self, task: Task) -> str | None:
+        """Why this irreversible item may not run now."""
+        from shlex import quote
+
+        name, case = task.item.label, self._case
+        if unpassed := self._first_unpassed(self.tasks):
+            if self._waiting and name not in case.options.authorize:
+                self._waiting.append(f"`{name}` comes after it, and needs `--authorize {quote(name)}`.")
+            return unpassed
+        if unasked := next((need.item.label for need in with_needs([task]) if need in self._manual), None):
+            self._waiting.append(f"`{name}` needs `{unasked}`, which only `vibe run` can check.")
+            return f"`{unasked}` was not checked"
+        question = f"All else passed. `{name}` cannot be taken back: {task.item.value}  Run it?"
+        if name in case.options.authorize or case.progress.confirm(question):
+            return None
+        self._waiting.append(f"`{name}` cannot be taken back: to run it, repeat this with `--authorize {quote(name)}`.")
+        return "it is irreversible, and nobody has authorized it"
+
+    def _notice_dead_servers(self, site: Site) -> None:
+        for task, result in self.results.items():
+            if result.status == "passed" and task.work in site.servers:
+                self.results[task] = site.servers[task.work].death() or result
+
+    def _check(self, task: Task) -> Check:
+        result = self.results[task]
         output = self._redact(result.output)[-REPORTED_CHARACTERS:]
         return Check(
-            *(task.item.kind, task.item.label, result.status, seconds, self._redact(result.detail), output),
+            *(task.item.kind, task.item.label, result.status, result.seconds, self._redact(result.detail), output),
             *(result.log, result.screenshot, task.rule),
         )
 
 
-def run_preflight(case: Case, seen: Observation) -> list[str]:
-    """A line for each item that a machine checks, run on the files as they are."""
-    found = Schedule(case, seen, lambda: tree_of(case.repo, seen.judged), lambda: True, str).run()
-    unable = {command.command for command in found.commands if command.exit_code in (126, 127)}
-    words = {"passed": "already passes", "failed": "fails for now"}
-    return [f"{'cannot run' if c.name in unable else words.get(c.status, c.status)}: {c.name}" for c in found.checks]
+def _stage(task: Task) -> int:
+    return stage_of(task.item)
+
+
+def _blocks(tasks: Sequence[Task]) -> list[list[Task]]:
+    """The items of one `parallel` block together, and each other one alone. Irreversible items never overlap."""
+
+    def block(task: Task) -> object:
+        return task if task.item.parallel is None or task.item.is_irreversible else (task.contract, task.item.parallel)
+
+    return [list(members) for _, members in groupby(tasks, block)]

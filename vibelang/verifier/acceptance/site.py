@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from threading import Lock
 
+from vibelang.model.change import FileChange
 from vibelang.repo.compare import compare
 from vibelang.repo.git import Repository
 from vibelang.repo.objects import write_commit
@@ -33,7 +35,8 @@ def open_site(case: Case, seen: Observation, tree: Callable[[], str], log_prefix
             workspace = outer.enter_context(fresh_workspace(repo, commit, case.rules.config, case.progress))
             workspace.prepare(commit, f"{log_prefix}setup.log")
             repo, env = workspace.repo, {**workspace.env, **env}
-        yield Site(repo, env, outer.enter_context(ExitStack()))
+        guard = None if case.observer.layer == "work" else TrackedFiles(repo)
+        yield Site(repo, env, outer.enter_context(ExitStack()), guard)
 
 
 class TrackedFiles:
@@ -42,12 +45,19 @@ class TrackedFiles:
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
         self._state = capture(repo)
+        self._lock = Lock()
 
     def edited(self) -> list[str]:
-        before, self._state = self._state, capture(self._repo)
+        return [change.path for change in self.changes()]
+
+    def changes(self) -> list[FileChange]:
+        """Since the last call."""
+        with self._lock:
+            before, after = self._state, capture(self._repo)
+            self._state = after
         untracked = {path for path, trio in before.paths.items() if trio.is_untracked}
-        changes = compare(self._repo, before, self._state, alone=True)
-        return [path for path, change in changes.items() if change.before and path not in untracked]
+        changes = compare(self._repo, before, after, alone=True)
+        return [change for path, change in changes.items() if change.before and path not in untracked]
 
 
 def _differs_on_disk(case: Case, seen: Observation) -> bool:
