@@ -1,0 +1,80 @@
+"""A list of files that answers many questions about patterns quickly."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from unicodedata import normalize
+
+from vibelang.ecosystems import lock_files_for
+from vibelang.patterns import Glob, parse_pattern
+
+
+class FileIndex(tuple[str, ...]):
+    """It remembers its answers, so keep one for as long as the files stay the same.
+
+    A name that ends in `/` is a folder whose content is not known.
+    """
+
+    @classmethod
+    def of(cls, paths: Sequence[str]) -> "FileIndex":
+        return paths if isinstance(paths, FileIndex) else cls(paths)
+
+    def matching(self, pattern: str, *, ignore_case: bool = False) -> Iterator[str]:
+        """A path may come once for each brace expansion that it matches."""
+        keys, paths = self._folded if ignore_case else self._exact
+        for glob in parse_pattern(_canonical(pattern, ignore_case)):
+            stem = "/".join(glob.stem)
+            clue = _longest_literal(glob)
+            for at in range(bisect_left(keys, stem), bisect_left(keys, stem + "\U0010ffff")):
+                if clue in keys[at] and glob.matches(tuple(keys[at].removesuffix("/").split("/"))):
+                    yield paths[at]
+
+    def first(self, pattern: str, *, ignore_case: bool = False) -> str | None:
+        if (question := (pattern, ignore_case)) not in self._firsts:
+            self._firsts[question] = next(self.matching(pattern, ignore_case=ignore_case), None)
+        return self._firsts[question]
+
+    @cached_property
+    def closed_folders(self) -> list[str]:
+        return [path[:-1] for path in self if path.endswith("/")]
+
+    @cached_property
+    def locks(self) -> dict[str, list[str]]:
+        """The lock files of each manifest that has any. In a workspace they lie in a folder above it."""
+        names = {name for name in {path.rpartition("/")[2] for path in self} if lock_files_for(name)}
+        present = set(self) if names else set()
+        found = {}
+        for path in filter(lambda path: path.rpartition("/")[2] in names, self if names else ()):
+            *folders, name = path.split("/")
+            for depth in range(len(folders), -1, -1):
+                if locks := [lock for lock in lock_files_for("/".join((*folders[:depth], name))) if lock in present]:
+                    found[path] = locks
+                    break
+        return found
+
+    @cached_property
+    def _firsts(self) -> dict[tuple[str, bool], str | None]:
+        return {}
+
+    @cached_property
+    def _exact(self) -> tuple[list[str], list[str]]:
+        return self._sorted(ignore_case=False)
+
+    @cached_property
+    def _folded(self) -> tuple[list[str], list[str]]:
+        return self._sorted(ignore_case=True)
+
+    def _sorted(self, *, ignore_case: bool) -> tuple[list[str], list[str]]:
+        keys = _canonical("\0".join(self), ignore_case).split("\0")
+        order = sorted(range(len(self)), key=keys.__getitem__)
+        return [keys[at] for at in order], [self[at] for at in order]
+
+
+def _canonical(text: str, ignore_case: bool) -> str:
+    text = normalize("NFC", text)
+    return normalize("NFC", text.casefold()) if ignore_case else text
+
+
+def _longest_literal(glob: Glob) -> str:
+    """Text that every match holds. Looking for it is far quicker than matching."""
+    return max((part for segment in glob.segments[len(glob.stem) :] for part in segment.split("*")), key=len)
