@@ -1,12 +1,25 @@
 """What a text must hold: the options that files, HTTP answers and an agent's reply share."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from vibelang.verifier.acceptance.context import Context, Unmet
+from vibelang.model.acceptance import Content
+from vibelang.verifier.acceptance.context import Context, Result, Unmet
 
 _REGEX_SECONDS = 10
 _TERMINAL_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+
+
+def verdict_on(faults: Sequence[str]) -> Result:
+    return Result("failed" if faults else "passed", "\n".join(faults))
+
+
+def content_faults(item: Content, text: str, context: Context, lacks: Iterable[str] = ()) -> Iterator[str]:
+    yield from text_faults(text, context, item.contains, item.matches, lacks)
+    if item.schema:
+        from vibelang.verifier.acceptance.schema import schema_faults
+
+        yield from schema_faults(item.schema, text, context)
 
 
 def text_faults(
@@ -34,6 +47,8 @@ def search(expression: str, text: str, context: Context, *, by_line: bool = True
         found = regex.search(expression, text, regex.MULTILINE if by_line else 0, timeout=seconds, concurrent=True)
     except TimeoutError:
         raise Unmet(f"the search for `{expression}` timed out after {seconds:g} s: simplify it") from None
+    except regex.error as error:  # only a schema's pattern gets this far
+        raise Unmet(f"`{expression}` is not a regular expression: {error}") from None
     return text.count("\n", 0, found.start()) + 1 if found else None
 
 

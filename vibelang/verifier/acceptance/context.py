@@ -55,6 +55,7 @@ class Server(Struct, frozen=True):
     port: int
     death: Callable[[], Result | None]
     """None while it runs."""
+    said: Callable[[], str]
 
 
 class Site(Struct, frozen=True):

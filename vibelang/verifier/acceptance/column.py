@@ -1,0 +1,100 @@
+"""`sum`: adding up a column of a CSV file, one row at a time."""
+
+import csv
+import time
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import MAX_PREC, Decimal, localcontext
+from itertools import islice
+from typing import NamedTuple, TextIO
+
+from vibelang.diagnostics import closest, counted
+from vibelang.verifier.acceptance.amounts import Total
+from vibelang.verifier.acceptance.context import Context, Unmet
+
+HEADER_ROWS = 100
+_SEPARATORS = ";,\t|"
+_LONGEST_LINE = 4 * 2**20
+
+
+class _Header(NamedTuple):
+    row: int
+    cells: list[str]
+    separator: str
+
+
+def sum_faults(file: TextIO, column: str, wanted: Decimal, context: Context) -> Iterator[str]:
+    deadline = time.monotonic() + context.timeout
+
+    def lines() -> Iterator[str]:
+        file.seek(0)
+        while line := file.readline(_LONGEST_LINE):
+            if len(line) == _LONGEST_LINE:
+                raise Unmet("it has a line of over 4 MB")
+            if time.monotonic() > deadline or context.stop.is_set():
+                raise Unmet(f"timed out after {context.timeout:g} s")
+            yield line
+
+    with localcontext(prec=MAX_PREC):
+        try:
+            header = _find_header({separator: lines() for separator in _SEPARATORS}, column)
+            found, rows = _add_up(lines(), header, column)
+        except Unmet as unmet:
+            yield f"the column `{column}` cannot be added up: {unmet}"
+            return
+    if found != wanted:
+        yield f"expected the column `{column}` to add up to {wanted}, got {found:f} from {counted(rows, 'row')}"
+
+
+def _find_header(readings: dict[str, Iterator[str]], column: str) -> _Header:
+    """The separator is the one under which a row holds the column. Of several, the one that gives it most cells."""
+    holding: list[_Header] = []
+    names: list[str] = []
+    wanted = _folded(column)
+    for separator, lines in readings.items():
+        with suppress(csv.Error):
+            for row, cells in enumerate(islice(_rows(lines, separator), HEADER_ROWS), 1):
+                if wanted in map(_folded, cells):
+                    holding.append(_Header(row, cells, separator))
+                    break
+                names += cells[:100] if row <= 10 else ()
+    if not holding:
+        meant = closest(column, (name.strip() for name in names if len(name) < 200))
+        hint = f"; did you mean `{meant}`?" if meant else ""
+        if not column.isascii() and any("\ufffd" in name for name in names):
+            hint = "; the file is not UTF-8, so save it as that"
+        raise Unmet(f"none of the first {HEADER_ROWS} rows has that name{hint}")
+    return min(holding, key=lambda header: (len(header.cells) == 1, header.row, -len(header.cells)))
+
+
+def _add_up(lines: Iterator[str], header: _Header, column: str) -> tuple[Decimal, int]:
+    place, width = _place_of(column, header), len(header.cells)
+    total = Total(header.separator if width > 1 else "")
+    row = header.row
+    below = islice(_rows(lines, header.separator, strict=True), header.row, None)
+    try:
+        for row, cells in enumerate(below, header.row + 1):
+            if len(cells) > width and "".join(cells[width:]).strip():
+                raise Unmet(f"row {row} has more cells than the header: quote a cell that holds `{header.separator}`")
+            if len(cells) > place and (cell := cells[place].strip()):
+                total.add(cell, row)
+    except csv.Error as error:
+        raise Unmet(f"row {row + 1} is not CSV ({error})") from None
+    return total.result(), total.count
+
+
+def _place_of(column: str, header: _Header) -> int:
+    alike = [place for place, name in enumerate(header.cells) if _folded(name) == _folded(column)]
+    places = [place for place in alike if header.cells[place].strip() == column] or alike
+    if len(places) > 1:
+        raise Unmet(f"row {header.row} has {len(places)} columns of that name")
+    return places[0]
+
+
+def _rows(lines: Iterator[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())

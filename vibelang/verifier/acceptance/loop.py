@@ -1,0 +1,51 @@
+"""One event loop for the items that talk to a server. Unlike a blocking read, its waits can always be cut off."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import wait
+from threading import Event, Thread
+from typing import Self, TypeVar
+
+from vibelang.verifier.acceptance.context import Context, Unmet
+
+T = TypeVar("T")
+
+
+class Loop:
+    def __init__(self, _: Context) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread = Thread(target=self._loop.run_forever, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.run(self._drain, 5)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def run(self, work: Callable[[], Awaitable[T]], seconds: float, stop: Event | None = None) -> T:
+        """Raises `TimeoutError` after `seconds`."""
+
+        async def bounded() -> T:
+            async with asyncio.timeout(seconds):
+                return await work()
+
+        future = asyncio.run_coroutine_threadsafe(bounded(), self._loop)
+        try:
+            while not wait([future], 0.05).done:
+                if stop and stop.is_set():
+                    raise Unmet("it was interrupted")
+            return future.result()
+        finally:
+            future.cancel()
+
+    async def _drain(self) -> None:
+        """Work that was given up still has connections to close."""
+        if others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others, timeout=2)
+        await self._loop.shutdown_asyncgens()
