@@ -12,6 +12,10 @@ def main() -> None:
 
         print(f"vibe {__version__}")
         return
+    if arguments[:1] == ["hook"]:  # likewise
+        from vibelang.agents.hook.main import answer
+
+        _leave(answer(arguments[1:]))
     gc.set_threshold(100_000)  # start-up makes many objects and no garbage
     _leave(_command(arguments))
 

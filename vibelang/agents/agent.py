@@ -1,12 +1,29 @@
 """What the runner gives an agent, and what it gets back."""
 
-from typing import Protocol
+from collections.abc import Collection
+from typing import Protocol, Self
 
 from msgspec import Struct
 
+from vibelang.diagnostics import VibeError
 from vibelang.model.conversation import Conversation
 from vibelang.model.plan import Contract
 from vibelang.model.progress import Progress
+
+
+class AgentUnavailable(VibeError):
+    """The agent is missing, logged out or out of quota, or its service is down. That says nothing of its work."""
+
+    def __init__(self, message: str, hint: str = "", *, may_wait: bool = False) -> None:
+        super().__init__(message, hint)
+        self.may_wait = may_wait
+        """Whether the same call may succeed later, with nothing mended."""
+
+    @classmethod
+    def of(cls, agent: str, said: str, *, may_wait: bool, remedy: str = "Mend that, and try again.") -> Self:
+        """In the agent's own words."""
+        hint = "Try again later." if may_wait else remedy
+        return cls(f"{agent} cannot work: {said.strip()[-2000:]}", hint, may_wait=may_wait)
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
@@ -30,6 +47,10 @@ class Attempt(Struct, frozen=True, kw_only=True):
     """The `VIBE_JOB` for its processes, by which `vibe undo` finds them after a kill."""
     env: dict[str, str | None]
     progress: Progress
+    base: str = "HEAD"
+    """The commit where the change starts."""
+    changed: Collection[str] = ()
+    """The paths that earlier attempts and rounds have changed. Nothing may keep the agent from putting them back."""
 
 
 class Work(Struct, frozen=True):
@@ -41,14 +62,15 @@ class Work(Struct, frozen=True):
     cost: float | None = None
     """Of this attempt, in US dollars, where the agent reports it."""
     tokens: int | None = None
+    """Of this attempt: all that the model read, also from a cache, and wrote."""
 
 
 class Agent(Protocol):
-    """One is made for each round, so it may remember its conversation from one attempt to the next."""
+    """One object is one conversation: each call of `work` goes on with it, also for another contract."""
 
     @property
     def name(self) -> str:
         """Short, and free of secrets: it goes into commit messages."""
 
     def work(self, attempt: Attempt) -> Work:
-        """Returns when all that the agent started has ended. Raises `VibeError` if it cannot work at all."""
+        """Returns when all that the agent started has ended. Raises `AgentUnavailable` if it cannot work at all."""

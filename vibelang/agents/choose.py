@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 from vibelang.agents.agent import Agent
+from vibelang.agents.conversation import Ask
 from vibelang.agents.executor import Executor
 from vibelang.diagnostics import VibeError
 from vibelang.model.config import Config
+from vibelang.store.layout import CONFIG
 
 
 class AgentChoice(NamedTuple):
@@ -16,9 +18,43 @@ class AgentChoice(NamedTuple):
     model: str | None = None
 
 
+def settle(choice: AgentChoice, config: Config) -> AgentChoice:
+    """The choice with the configuration filled in. It has a command or a preset, or neither."""
+    if choice.executor is not None and choice.preset is not None:
+        raise VibeError("--agent and --executor exclude each other", "Name a preset, or give a command.")
+    if choice.executor is None and choice.preset is None:
+        if config.executor and config.agent:
+            raise VibeError(f"{CONFIG} sets both `executor` and `agent`", "Keep one, and set the other to null.")
+        choice = AgentChoice(config.executor, config.agent, choice.model)
+    if choice.model is not None and choice.preset is None:
+        raise VibeError("--model needs a preset", "Add `--agent NAME`, or put the model in the executor's command.")
+    return choice if choice.executor and choice.executor.strip() else choice._replace(executor=None)
+
+
 def choose_agent(choice: AgentChoice, config: Config) -> Agent | None:
     """None is manual mode."""
-    command = config.executor if choice.executor is None else choice.executor
-    if choice.preset or choice.model or (config.agent and not command):
-        raise VibeError("this version has no agent presets", "Give the agent's command with `--executor`.")
-    return Executor(command) if command and command.strip() else None
+    choice = settle(choice, config)
+    if choice.preset is not None:
+        from vibelang.agents.preset_agent import PresetAgent
+
+        return PresetAgent(choice.preset, choice.model, _judge(choice, config))
+    return Executor(choice.executor, _judge(choice, config)) if choice.executor else None
+
+
+def choose_judge(working: AgentChoice, config: Config) -> AgentChoice:
+    """`judge` names a preset or a command. Without it, the agent that works also judges."""
+    if config.judge is None:
+        return working
+    from vibelang.agents.presets import PRESETS
+
+    name = config.judge.strip().lower()
+    return AgentChoice(preset=name) if name in PRESETS else AgentChoice(executor=config.judge)
+
+
+def _judge(working: AgentChoice, config: Config) -> Ask:
+    def answer(prompt: str, root: str, timeout: float) -> str:
+        from vibelang.agents.ask import ask
+
+        return ask(choose_judge(working, config), config, prompt, root=root, timeout=timeout)
+
+    return answer

@@ -2,50 +2,64 @@
 
 import os
 import re
-from collections.abc import Callable
 
-from vibelang.agents.agent import Attempt, Work
+from vibelang.agents.agent import AgentUnavailable, Attempt, Work
+from vibelang.agents.conversation import Ask, RoundConversation
+from vibelang.agents.fence import Fence
+from vibelang.agents.listener import Listener
 from vibelang.agents.placeholders import expand
 from vibelang.diagnostics import VibeError
 from vibelang.process.job import Job
 
 MAX_INLINE_PROMPT = 100 * 1024
-_LONGEST_LINE = 4096
+
+
+class Command:
+    """A command as the user wrote it, with its placeholders."""
+
+    def __init__(self, written: str) -> None:
+        self.text, self._used = expand(written)
+        # Only the program: its arguments, and variables set before it, may hold a key.
+        program = re.match(r"""\s*(?:\w+=(?:"[^"]*"|'[^']*'|[^\s"'])*\s+)*([\w./~+-]+)(?:\s|$)""", written)
+        self.name = os.path.basename(program[1]) if program else "executor"
+
+    def environment(self, root: str, prompt: str, prompt_file: str) -> dict[str, str | None]:
+        inline = "{prompt}" in self._used
+        if inline and len(prompt.encode(errors="replace")) > MAX_INLINE_PROMPT:
+            raise VibeError("the prompt is over 100 KiB, too long for `{prompt}`", "Use `{promptFile}` instead.")
+        return {"VIBE_REPO": root, "VIBE_PROMPT_FILE": prompt_file, "VIBE_PROMPT": prompt if inline else None}
+
+    def stdin(self, prompt_file: str) -> str | None:
+        return None if self._used & {"{prompt}", "{promptFile}"} else prompt_file
 
 
 class Executor:
-    def __init__(self, command: str) -> None:
-        self._command, self._used = expand(command)
-        # Only the program: its arguments, and variables set before it, may hold a key.
-        program = re.match(r"""\s*(?:\w+=(?:"[^"]*"|'[^']*'|[^\s"'])*\s+)*([\w./~+-]+)(?:\s|$)""", command)
-        self.name = os.path.basename(program[1]) if program else "executor"
+    def __init__(self, command: str, judge: Ask) -> None:
+        self._command, self._judge = Command(command), judge
+        self.name = self._command.name
+        self._fence = Fence()
+        self._session: str | None = None
+        self._round: RoundConversation | None = None
 
     def work(self, attempt: Attempt) -> Work:
-        inline = "{prompt}" in self._used
-        if inline and len(attempt.prompt.encode()) > MAX_INLINE_PROMPT:
-            raise VibeError("the prompt is over 100 KiB, too long for `{prompt}`", "Use `{promptFile}` instead.")
-        env = {**attempt.env, "VIBE_REPO": attempt.root, "VIBE_PROMPT": attempt.prompt if inline else None}
+        command, listener = self._command, Listener(attempt.progress.activity)
+        env = command.environment(attempt.root, attempt.prompt, attempt.prompt_file)
         with Job(
-            self._command,
+            [*self._fence.around(attempt), "sh", "-c", command.text],
             attempt.root,
-            env=env,
+            env={**attempt.env, **env, "VIBE_SESSION": self._session},
             log=attempt.log,
-            stdin=None if self._used & {"{prompt}", "{promptFile}"} else attempt.prompt_file,
-            on_output=_by_line(attempt.progress.activity),
+            stdin=command.stdin(attempt.prompt_file),
+            on_output=listener.take,
             marker=attempt.marker,
         ) as job:
-            done = job.wait(attempt.timeout)
-        return Work(done.exit_code, done.timed_out, done.output)
-
-
-def _by_line(show: Callable[[str], None]) -> Callable[[bytes], None]:
-    unfinished = b""
-
-    def take(chunk: bytes) -> None:
-        nonlocal unfinished
-        *lines, unfinished = (unfinished + chunk).split(b"\n")
-        unfinished = unfinished[-_LONGEST_LINE:]
-        for line in lines[-50:]:
-            show(line.decode(errors="replace"))
-
-    return take
+            done = listener.follow(job, attempt.timeout)
+        if attempt.number == 1 or not self._round:
+            self._round = RoundConversation(self._judge, attempt.root)
+        self._round.add(record := listener.record)
+        if not record:
+            return Work(done.exit_code, done.timed_out, done.output, self._round)
+        if trouble := record.unavailable:
+            raise AgentUnavailable.of(self.name, trouble.message, may_wait=trouble.may_wait)
+        self._session = record.session or self._session
+        return Work(done.exit_code, done.timed_out, done.output, self._round, record.cost, record.tokens)

@@ -1,0 +1,102 @@
+"""An agent that a preset describes."""
+
+import os
+import sys
+from contextlib import suppress
+
+from vibelang.agents.agent import Attempt, Work
+from vibelang.agents.conversation import Ask, RoundConversation
+from vibelang.agents.fence import Fence
+from vibelang.agents.invocation import Invocation, NeverStarted
+from vibelang.agents.presets import preset_named, program_of
+from vibelang.agents.presets.preset import Call, Guard, Preset
+from vibelang.agents.programs import switch
+from vibelang.agents.scope_bounds import bounds_of
+from vibelang.diagnostics import VibeError
+from vibelang.model.acceptance import Tool
+from vibelang.model.plan import Contract
+from vibelang.model.record import Record
+from vibelang.process.job import Finished
+from vibelang.repo.git import Repository
+from vibelang.store.layout import private_path, write_file
+
+HOOK_SWITCH = "VIBE_HOOK"
+_GO_ON = "The contract that you were given still holds, and it is not met yet.\n"
+
+
+class PresetAgent:
+    def __init__(self, name: str, model: str | None, judge: Ask) -> None:
+        self._preset, self._model, self._judge = preset_named(name), model, judge
+        self.name = self._preset.name
+        program_of(self._preset)
+        self._fence = Fence()
+        self._round: RoundConversation | None = None
+        self._session: str | None = None
+        self._told: tuple[Contract, Contract | None] | None = None
+        """The contract and the policy that the conversation has been given."""
+        self._total = 0.0
+
+    def work(self, attempt: Attempt) -> Work:
+        preset = self._preset
+        self._refuse_tool_items(attempt)
+        private = os.path.dirname(private_path(Repository(attempt.root, inherit=False), "agent", "prompt.md"))
+        invocation = Invocation(
+            preset=preset,
+            model=self._model,
+            calls=(preset.work, _guard(preset, attempt, private)),
+            cwd=attempt.root,
+            private=private,
+            fence=self._fence.around(attempt),
+            show=attempt.progress.activity,
+            env=attempt.env,
+            log=attempt.log,
+            marker=attempt.marker,
+        )
+        done, record = self._converse(invocation, attempt)
+        self._told = attempt.contract, attempt.policy
+        if attempt.number == 1 or not self._round:
+            self._round = RoundConversation(self._judge, attempt.root)
+        self._round.add(record)
+        if not record:
+            return Work(done.exit_code, done.timed_out, done.output, self._round)
+        self._session = record.session or self._session
+        cost, tokens = record.cost, record.tokens
+        if preset.running_total == "cost" and cost is not None:
+            cost = self._increase(cost)
+        if preset.running_total == "tokens" and tokens is not None:
+            tokens = int(self._increase(tokens))
+        return Work(done.exit_code, done.timed_out, done.output, self._round, cost, tokens)
+
+    def _converse(self, invocation: Invocation, attempt: Attempt) -> tuple[Finished, Record | None]:
+        if self._session:
+            is_told = attempt.feedback and self._told == (attempt.contract, attempt.policy)
+            with suppress(NeverStarted):
+                prompt = _GO_ON + attempt.feedback if is_told else attempt.prompt
+                return invocation.run(prompt, attempt.timeout, self._session)
+            attempt.progress.activity("The conversation could not be resumed, so a new one starts.")
+        self._session, self._total = None, 0
+        return invocation.run(attempt.prompt, attempt.timeout)
+
+    def _increase(self, total: float) -> float:
+        before, self._total = self._total, total
+        return total - before if total >= before else total
+
+    def _refuse_tool_items(self, attempt: Attempt) -> None:
+        items = (item for each in (attempt.contract, attempt.policy) if each for item in each.plan.acceptance)
+        if not self._preset.translate and any(isinstance(item, Tool) for item in items):
+            message = f"{self._preset.title} does not report its tool calls, so a `tool` item cannot be checked"
+            raise VibeError(message, "Choose another agent, or remove the item.")
+
+
+def is_guarded(preset: Preset) -> bool:
+    wish = switch(HOOK_SWITCH)
+    return preset.guard is not None and (not preset.guard_lowers if wish is None else wish)
+
+
+def _guard(preset: Preset, attempt: Attempt, private: str) -> Call:
+    if not (preset.guard and is_guarded(preset)):
+        return Call()
+    bounds = bounds_of(attempt.root, attempt.contract, attempt.policy, attempt.base, attempt.changed)
+    write_file(saved := os.path.join(private, "bounds.json"), bounds.encode())
+    # -P keeps the checkout, where the hook starts, off Python's path.
+    return preset.guard(Guard(bounds, (sys.executable, "-P", "-m", "vibelang", "hook", preset.name, saved), private))

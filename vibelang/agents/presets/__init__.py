@@ -1,0 +1,28 @@
+"""The agents that vibe knows by name."""
+
+from vibelang.agents.agent import AgentUnavailable
+from vibelang.agents.presets.aider import AIDER
+from vibelang.agents.presets.claude import CLAUDE
+from vibelang.agents.presets.codex import CODEX
+from vibelang.agents.presets.cursor import CURSOR
+from vibelang.agents.presets.gemini import GEMINI
+from vibelang.agents.presets.opencode import OPENCODE
+from vibelang.agents.presets.preset import Preset
+from vibelang.agents.programs import find_program
+from vibelang.diagnostics import VibeError, closest, listing
+
+PRESETS = {preset.name: preset for preset in (CLAUDE, CODEX, GEMINI, OPENCODE, AIDER, CURSOR)}
+
+
+def preset_named(name: str) -> Preset:
+    if preset := PRESETS.get(name.strip().lower()):
+        return preset
+    meant = closest(name, PRESETS)
+    choices = f"Choose {listing(PRESETS)}; any other command is an `executor`."
+    raise VibeError(f"there is no agent preset `{name}`", f"Did you mean `{meant}`?" if meant else choices)
+
+
+def program_of(preset: Preset) -> str:
+    if program := find_program(preset.program):
+        return program
+    raise AgentUnavailable(f"{preset.title} is not installed: `{preset.program}` is not on PATH", preset.install)

@@ -1,0 +1,44 @@
+"""Aider, which prints plain text."""
+
+import os
+import re
+
+from vibelang.agents.presets.preset import Call, Preset
+from vibelang.store.layout import read_file
+
+# By default it commits, edits .gitignore, and keeps its history and a map of the code in the repository.
+_LEAVES_NO_TRACE = (
+    *("--no-auto-commits", "--no-dirty-commits", "--no-gitignore", "--map-tokens", "0"),
+    *("--chat-history-file", "{private}/chat.md", "--input-history-file", "{private}/input.txt"),
+)
+_UNATTENDED = (
+    *("--yes-always", "--no-pretty", "--no-fancy-input", "--no-detect-urls", "--no-check-update"),
+    *("--no-show-release-notes", "--no-show-model-warnings", "--no-analytics"),
+)
+_QUESTION = ("--chat-mode", "ask", "--llm-history-file", "{private}/model.txt")
+
+
+def _failure(output: str) -> str | None:
+    """It counts tokens after each answer, so an error after the last count is one that it did not get over."""
+    errors = re.findall(r"(?m)^litellm\.\w+: .*(?:\n.+)?", output.rpartition("\nTokens: ")[2])
+    return errors[-1] if errors else None
+
+
+def _answer(private: str) -> str:
+    history = (read_file(os.path.join(private, "model.txt")) or b"").decode(errors="replace")
+    return "\n".join(re.findall(r"(?m)^ASSISTANT (.*)", history.rpartition("\nLLM RESPONSE ")[2]))
+
+
+AIDER = Preset(
+    name="aider",
+    title="Aider",
+    program="aider",
+    install="Install it with `pipx install aider-chat`.",
+    login="Set your provider's API key, and name the model with `--model`.",
+    always=("--message-file", "{promptFile}", *_LEAVES_NO_TRACE, *_UNATTENDED),
+    work=Call(),
+    ask=Call((*_QUESTION, "--no-git")),
+    read=Call(_QUESTION),
+    failure=_failure,
+    answer=_answer,
+)

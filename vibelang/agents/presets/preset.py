@@ -1,0 +1,78 @@
+"""What a preset declares about one agent's command line."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Literal
+
+from msgspec import Struct, field
+
+from vibelang.agents.hook.bounds import Bounds
+from vibelang.agents.listener import Translate
+from vibelang.model.record import Note, Unavailable
+
+_NO_ACCESS = r"(?i)\b40[123]\b|not logged in|unauthori[sz]ed|authenticat|api[ _-]?key|credit balance|insufficient_quota"
+_PASSING = (
+    r"(?i)\b(?:429|5\d\d)\b|quota|(?:usage|rate|session|weekly)[ _-]?limit|overloaded|high demand|timed? ?out"
+    r"|connect|fetch failed|InternalServer|ServiceUnavailable"
+)
+
+
+class Call(Struct, frozen=True):
+    """Part of an invocation. In `words`, `{cwd}`, `{promptFile}` and `{private}` stand for those paths."""
+
+    words: tuple[str, ...] = ()
+    env: Mapping[str, str | None] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Written to the private folder first, by name."""
+
+
+class Guard(Struct, frozen=True):
+    """What a preset needs to stop a write."""
+
+    bounds: Bounds
+    hook: tuple[str, ...]
+    """The command that judges one tool call."""
+    private: str
+
+
+class Preset(Struct, frozen=True, kw_only=True):
+    """The prompt is on standard input, unless the words name `{promptFile}` or `{prompt}`."""
+
+    name: str
+    title: str
+    program: str
+    install: str
+    login: str
+    always: tuple[str, ...]
+    work: Call
+    ask: Call
+    """With no tools."""
+    read: Call
+    """With tools that cannot write."""
+    resume: tuple[str, ...] = ()
+    """`{session}` stands for the conversation."""
+    last: tuple[str, ...] = ()
+    translate: Translate | None = None
+    """None for an agent that prints plain text."""
+    running_total: Literal["cost", "tokens"] | None = None
+    """What it reports for the whole conversation, not for one invocation."""
+    guard: Callable[[Guard], Call] | None = None
+    guard_lowers: str | None = None
+    """The protection of the agent's own that the guard costs. Such a guard is off unless the user asks for it."""
+    tidy: Callable[[str], AbstractContextManager[object]] = nullcontext
+    """Around each invocation: takes back what the program itself writes into the folder that it runs in."""
+    failure: Callable[[str], str | None] | None = None
+    """Finds a failure in the output of an agent that exits 0 all the same."""
+    answer: Callable[[str], str] | None = None
+    """Reads the answer to a question from the private folder, where the output holds more than that."""
+    login_check: tuple[str, ...] = ()
+    """Exits 0 if it is logged in, and calls no model."""
+
+
+def trouble(message: str, status: object = None) -> Unavailable | Note:
+    """What an error from the model's service means. One that another prompt could avoid only ends the attempt."""
+    said = f"{status} {message}"
+    if re.search(_NO_ACCESS, said):
+        return Unavailable(message)
+    return Unavailable(message, may_wait=True) if re.search(_PASSING, said) else Note(message)
