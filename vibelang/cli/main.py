@@ -48,7 +48,7 @@ class _Commands(click.Group):
             commands = [(name, command) for name in names if (command := self.get_command(ctx, name))]
             if commands:
                 with formatter.section(task):
-                    formatter.write_dl([(f"{name:10}", command.get_short_help_str(66)) for name, command in commands])
+                    formatter.write_dl([(f"{name:10}", command.get_short_help_str(90)) for name, command in commands])
 
     def invoke(self, ctx: click.Context) -> object:
         try:

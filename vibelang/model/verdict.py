@@ -43,7 +43,7 @@ class Notice(Model, frozen=True):
     message: str
     line: int | None = None
     command: str | None = None
-    """What to type to act on it."""
+    """What to type to restore what was taken back."""
 
 
 class Check(Model, frozen=True):

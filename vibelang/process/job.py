@@ -66,7 +66,8 @@ class Job:
                 start_new_session=True,
             )
             family.record_leader(self._marker, self._process.pid)
-            self._reader.start()
+            with uninterrupted():  # the thread inherits this, so that signals reach only the caller
+                self._reader.start()
         return self
 
     def __exit__(self, *_: object) -> None:

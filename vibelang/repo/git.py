@@ -72,9 +72,10 @@ class Repository:
         self.root, self.git_dir, self.common_dir, self.index_file, object_format = answers
         self.empty_tree = _EMPTY_TREES[object_format]
         """It stands for the commit where there is none yet."""
-        # They may be relative to the folder that we were started in.
-        absolute = {"GIT_DIR": self.git_dir, "GIT_WORK_TREE": self.root, "GIT_INDEX_FILE": self.index_file}
-        self._environment.update({name: path for name, path in absolute.items() if name in self._environment})
+        # Pinned, so that git never wanders to an outer repository if this one is damaged. A hook's may be relative.
+        self._environment.update(GIT_DIR=self.git_dir, GIT_WORK_TREE=self.root)
+        if "GIT_INDEX_FILE" in self._environment:
+            self._environment["GIT_INDEX_FILE"] = self.index_file
 
     def call(
         self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str | None] | None = None

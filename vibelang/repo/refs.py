@@ -63,7 +63,8 @@ def is_ancestor(repo: Repository, older: str, newer: str) -> bool:
 
 def set_head(repo: Repository, branch: str | None, commit: str) -> None:
     if branch is None:
-        repo.run("update-ref", "-m", _REASON, "--no-deref", "HEAD", commit)
+        # `git status` reads this form of the message to say where HEAD is detached.
+        repo.run("update-ref", "-m", f"checkout: moving from HEAD to {commit}", "--no-deref", "HEAD", commit)
         return
     repo.run("update-ref", "-m", _REASON, *(("-d", branch) if commit == repo.empty_tree else (branch, commit)))
     repo.run("symbolic-ref", "-m", _REASON, "HEAD", branch)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -64,10 +64,10 @@ class Console(Progress):
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     def _write(self, text: str) -> None:
-        with self._lock:
+        with self._lock, suppress(BrokenPipeError):  # a reader that left must not stop a run half way
             print(text, end="", file=self._out, flush=True)
             self._needs_gap = True
 
     def _progress_line(self, text: str) -> None:
-        with self._lock:
+        with self._lock, suppress(OSError):
             print(text, file=sys.stderr, flush=True)

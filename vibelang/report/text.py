@@ -86,7 +86,7 @@ class _Rows:
         for notice in notices if notices[0].command else notices[: self._rows]:
             yield self._row("note", notice.message, f"({notice.kind})")
             if notice.command:
-                yield _INDENT + plain(notice.command)
+                yield f"{_INDENT}To restore it: {plain(notice.command)}"
         yield from () if notices[0].command else self._more(notices)
 
     def _more(self, group: Sequence[object]) -> Iterator[str]:

@@ -46,6 +46,7 @@ class Round:
         self._saved: list[Snapshot] = []
         self._work: list[Work] = []
         self._seen: Observation | None = None
+        self._is_idle = True
 
     def play(self, opening_feedback: str) -> Verdict:
         try:
@@ -88,10 +89,11 @@ class Round:
 
     def _attempt(self, number: int, limit: int, added: str) -> tuple[Verdict, Observation]:
         """The verdict, and what the agent left."""
-        self._seen = None
+        checked, self._seen = self._seen, None
         if self._agent:
             self._let_work(self._agent, number, limit, added)
         self._seen = seen = self._warden.observe(self._warden.capture())
+        seen.is_idle = self._is_idle = self._is_idle and seen.code == (checked.code if checked else {})
         self._saved.append(self._warden.save(seen.state))
         self._folder.write_contract()
         if self._work and self._work[-1].exit_code in _CANNOT_RUN and not (seen.code or seen.violations):

@@ -81,4 +81,4 @@ def _of_git(start: Snapshot, last: Snapshot) -> Iterator[Notice]:
 
 def _notice(message: str, holder: Snapshot, path: str) -> Notice:
     command = f"vibe restore {holder.id} {'-- ' * path.startswith('-')}{shlex.quote(path)}"
-    return Notice("taken-back", path, f"{message}; to restore it:", command=command)
+    return Notice("taken-back", path, message, command=command)

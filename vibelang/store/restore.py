@@ -13,8 +13,8 @@ from vibelang.repo.index import index_facts, refresh_index
 from vibelang.repo.scan import scan
 from vibelang.repo.state import capture, folders_of, ignored_as, keep_ignoring, open_nested, trios_at
 from vibelang.store.aside import Aside
+from vibelang.store.git_locks import replace_index, wait_for_locks
 from vibelang.store.git_setup import put_back_setup
-from vibelang.store.index_lock import replace_index, wait_for_index
 from vibelang.store.layout import is_output_path
 from vibelang.store.snapshot import STATE_REFS, Snapshot, spare_git_folder, take_snapshot
 from vibelang.store.vault import Vault
@@ -71,7 +71,7 @@ class _Restoration:
         self._removed: list[str] = []
 
     def run(self) -> None:
-        wait_for_index(self._repo)
+        wait_for_locks(self._repo, self._target.state.branch)
         to_write = self._clear_changed_paths()
         self._restore_refs()
         replace_index(self._repo, Vault(self._home), self._target.index)

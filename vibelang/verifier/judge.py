@@ -50,7 +50,7 @@ class _Hearing:
     def verdict(self) -> Verdict:
         case, first = self._case, self.seen
         tree = Background(lambda: tree_of(case.repo, first.judged))
-        if case.rules.contracts and not first.code:
+        if case.rules.contracts and (not first.code or first.is_idle):
             self._violations.append(Violation(None, "no-change", "nothing changed, so the contract is not met"))
         self._hold(first)
         acceptance = Schedule(case, first, tree.result, self._look_again, self._redact).run()

@@ -24,6 +24,8 @@ class Observation(Struct):
     violations: list[Violation] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     watched: dict[str, Entry] = field(default_factory=dict)
+    is_idle: bool = False
+    """All that changed is the doing of an earlier attempt's checks, such as a formatter."""
 
 
 class Observer:

@@ -1,4 +1,4 @@
-"""Replacing the user's index as git would: under its lock."""
+"""Git's lock files, and replacing the user's index under its lock as git would."""
 
 import os
 import time
@@ -11,17 +11,22 @@ from vibelang.store.vault import Copy, Vault, describe
 _PATIENCE_SECONDS = 3
 
 
-def wait_for_index(repo: Repository) -> None:
-    """A lock that no git process in this repository can hold was left by one that was killed."""
-    lock = f"{repo.index_file}.lock"
+def wait_for_locks(repo: Repository, branch: str | None) -> None:
+    """A lock that stays while no git process is at work in this repository was left by one that was killed."""
+    guarded = [
+        repo.index_file,
+        os.path.join(repo.git_dir, "HEAD"),
+        *([os.path.join(repo.common_dir, branch)] if branch else []),
+    ]
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while os.path.lexists(lock):
-        if not _git_is_at_work(repo, lock):
-            with suppress(FileNotFoundError):
-                os.unlink(lock)
-        elif time.monotonic() > deadline:
-            raise VibeError(f"another git process holds {lock}", "Let it finish, then run `vibe undo`.")
-        time.sleep(0.05)
+    for lock in (f"{path}.lock" for path in guarded):
+        while os.path.lexists(lock):
+            time.sleep(0.2)
+            if not _git_is_at_work(repo, lock):
+                with suppress(FileNotFoundError):
+                    os.unlink(lock)
+            elif time.monotonic() > deadline:
+                raise VibeError(f"another git process holds {lock}", "Let it finish.")
 
 
 def replace_index(repo: Repository, vault: Vault, saved: Copy | None) -> None:

@@ -1,0 +1,1 @@
+"""What the payment provider charges. Changes here need an audit."""

@@ -1,0 +1,125 @@
+import pytest
+
+from tests.sandbox import BAD_EDIT, GOOD_EDIT, VIBEFILE, vibefile
+
+REVERT = vibefile(more="rollback revert")
+SUBMODULE = (
+    'git init -q "$OUT/dep"; (cd "$OUT/dep"; echo 1 > a; git add a; git commit -qm one)\n'
+    'git submodule -q add "$OUT/dep" lib; git commit -qm lib; echo mine >> lib/a'
+)
+NESTED = "git init -q own; cd own; echo 1 > a; git add a; git commit -qm one; echo mine > b"
+CONFLICT = "git switch -qc other; echo a > README.md; git commit -qam a; git switch -q main; echo b > README.md; git commit -qam b"
+
+
+@pytest.mark.parametrize(
+    ("users", "agents"),
+    [
+        ("echo mine > key; chmod 600 key; mkdir -m 700 empty", "chmod 644 key; rmdir empty"),
+        ("chmod 600 README.md", "echo theirs > README.md"),
+        (r"git config core.autocrlf input; printf 'a\r\nb\n' > mixed", "rm mixed"),
+        ("true", "mkdir -p new/__pycache__; touch new/a.py new/__pycache__/a.pyc"),
+        ("true", "mkdir a; echo b/ > a/.gitignore; mkdir a/b; echo '*' > a/b/.gitignore; echo x > a/b/c"),
+        ("true", "git init -q inner; cd inner; git commit -q --allow-empty -m x"),
+        ("true", 'rm -r docs; ln -s "$OUT" docs'),
+        ("true", "rm README.md; mkdir README.md; touch README.md/a.log"),
+        ("true", "echo '* text eol=crlf' > .gitattributes; rm README.md"),
+        ("true", "git commit -q --allow-empty -m x; touch .git/index.lock .git/HEAD.lock .git/refs/heads/main.lock"),
+        ("true", "git gc -q --prune=now; git commit -q --amend -m rewritten; git reflog expire --expire=now --all"),
+        ("git update-index --split-index; echo x > s; git add s", "git reset -q; git gc -q --prune=now"),
+        ("git sparse-checkout set app billing .vibe", "mkdir docs; echo x > docs/index.md"),
+        ("git switch -q --detach", "git switch -q main"),
+        ("git branch idea; git commit -q --allow-empty -m two; git branch -f idea", "git branch -f idea HEAD~"),
+        ("for n in 1 2 3; do echo $n >> README.md; git stash -q; done", "git stash drop 'stash@{1}'"),
+        ("truncate -s 25M big", "echo theirs >> big"),
+        ("true", "truncate -s 120M big"),
+        (CONFLICT, "git rebase other"),
+        (CONFLICT, "git cherry-pick other"),
+        (SUBMODULE, "cd lib; git commit -qam theirs; touch new"),
+        (SUBMODULE, "rm -rf lib"),
+        (NESTED, "echo theirs > own/b"),
+        (NESTED, "rm -rf own"),
+    ],
+    ids=lambda script: script[-28:],
+)
+def test_rollback_is_exact(box, users, agents):
+    box.start(REVERT).sh(users)
+    before = box.everything(), box.sh("git for-each-ref refs/heads; git status")
+    box.run(f"({agents}); {BAD_EDIT}", "--allow-dirty", status=1)
+    assert (box.everything(), box.sh("git for-each-ref refs/heads; git status")) == before
+    assert not (box.outside / "index.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("users", "agents"),
+    [
+        ("true", "git init -q inner; echo x > inner/a; mkdir c; echo '*' > c/.gitignore; truncate -s 120M big"),
+        ("true", f"{GOOD_EDIT}; git commit -qam one; git switch -qc mine; echo x > new; git add new"),
+        (CONFLICT, "git merge other"),
+        (SUBMODULE, "cd lib; git commit -qam theirs; touch new"),
+    ],
+    ids=["moved aside", "branches", "merge", "submodule"],
+)
+def test_undo_and_redo_take_each_other_back(box, users, agents):
+    box.start().sh(users)
+    before = box.everything()
+    box.run(f"({agents}); {BAD_EDIT}", "--allow-dirty", status=1)
+    worked = box.everything(), box.sh("git for-each-ref refs/heads; git status")
+    for _ in range(2):
+        box.vibe("undo")
+        assert {**box.everything(), ". (git)": None} == {**before, ". (git)": None}
+        box.sh("git reflog expire --expire=now --all; git gc -q --prune=now")
+        box.vibe("redo")
+        assert (box.everything(), box.sh("git for-each-ref refs/heads; git status")) == worked
+
+
+def test_rollback_in_a_repository_with_no_commit(box):
+    box.write({VIBEFILE: REVERT, "app/main.py": "mine\n"})
+    box.sh("git init -q .")
+    before = box.everything()
+    box.run("git add -A; git commit -qm first; touch other", "--allow-dirty", status=1)
+    assert box.everything() == before
+
+
+def test_a_second_undo_does_nothing_and_work_done_in_between_is_kept(box):
+    box.start().run(GOOD_EDIT)
+    assert box.vibe("undo", "--json").json["files"] == ["app/main.py"]
+    box.write({"notes.txt": "mine\n"})
+    between = box.everything()
+    assert "already" in box.vibe("undo").out and box.everything() == between
+    box.vibe("redo")
+    assert "tidy" in box.read("app/main.py") and "already" in box.vibe("redo").out
+    box.vibe("undo")
+    assert box.everything() == between
+
+
+def test_neither_goes_over_later_commits(box):
+    box.start(REVERT).run(BAD_EDIT, status=1)
+    box.commit("echo mine > notes.txt")
+    assert "HEAD has moved" in box.vibe("redo", status=2).err
+    box.run(GOOD_EDIT)
+    box.commit()
+    assert "HEAD has moved" in box.vibe("undo", status=2).err
+
+
+def test_with_nothing_to_take_back(box):
+    assert "no run" in box.start().vibe("undo", status=2).err
+    assert "no rollback" in box.vibe("redo", status=2).err
+    assert "no saved state" in box.vibe("restore", "../x", "README.md", status=2).err
+
+
+def test_a_file_past_the_limit_is_named_first_and_never_removed(box):
+    box.start(REVERT).sh("truncate -s 120M big")
+    assert box.run(f"echo x >> big; {BAD_EDIT}", "--allow-dirty", status=1).out.startswith("Past the 100 MB")
+    assert (box.root / "big").stat().st_size == 120 * 2**20 + 2
+
+
+def test_a_restore_that_stops_half_way_can_be_finished(box):
+    box.start(REVERT, {".gitattributes": "billing/* filter=needy\n"})
+    box.sh("""git config filter.needy.smudge 'cat "$OUT/ready" -'; git config filter.needy.clean cat""")
+    box.sh("git config filter.needy.required true")
+    before = box.everything()
+    assert "vibe undo" in box.run(f"{BAD_EDIT}; git commit -qam x; touch app/new", status=2).err
+    box.sh('touch "$OUT/ready"; vibe undo')
+    assert box.everything() == before
+    box.vibe("redo")
+    assert box.read("app/new") == "" and "cheap" in box.read("billing/tax.py")

@@ -1,0 +1,79 @@
+import re
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.sandbox import vibefile
+from vibelang.compiler.vibefile import all_errors, compile_bytes
+from vibelang.diagnostics import Source
+from vibelang.report.errors import render_diagnostics
+from vibelang.report.palette import Palette
+from vibelang.syntax.grammar import grammar_text
+from vibelang.syntax.parser import parse
+from vibelang.syntax.strings import quote, unquote
+
+KEYWORDS = sorted(set(re.findall(r'"([a-z]+)"', re.sub(r"//.*", "", grammar_text()))))
+PIECES = [
+    *KEYWORDS,
+    *"{}{}{},#“\"'\n\\",
+    '"x"',
+    '"a/**"',
+    '""',
+    '"("',
+    "3",
+    "-1.5",
+    "2s",
+    "5%",
+    "/*",
+    "*/",
+    "//",
+    "alow",
+]
+WHOLE = vibefile(
+    acceptance='run "a" { name "a" timeout 3s }', more="constraints { max 3 files } rollback revert"
+).split()
+
+
+def assert_parses_or_has_a_position(data):
+    file = compile_bytes("any.vibe", data)
+    errors = all_errors([file], tuple)
+    assert errors or file.declarations
+    for error in errors:
+        assert 0 <= error.span.start <= error.span.end <= len(error.source.text)
+        assert error.hint and re.fullmatch(r"any\.vibe:\d+:\d+", error.place)
+    assert "\x1b" not in render_diagnostics(errors, Palette())
+
+
+@settings(max_examples=200)
+@given(st.text() | st.binary().map(lambda data: data.decode("latin-1")))
+def test_any_text_parses_or_gives_a_positioned_error(text):
+    assert_parses_or_has_a_position(text.encode())
+    assert_parses_or_has_a_position(text.encode("utf-16"))
+
+
+@settings(max_examples=500)
+@given(
+    st.lists(st.tuples(st.integers(0, len(WHOLE)), st.integers(0, 2), st.lists(st.sampled_from(PIECES), max_size=4)))
+)
+def test_so_does_any_damage_to_a_good_file(damage):
+    words = list(WHOLE)
+    for at, removed, inserted in damage[:4]:
+        words[at : at + removed] = inserted
+    assert_parses_or_has_a_position(" ".join(words).encode())
+
+
+@given(st.text("ab\\ntr\"'\n\t\r "))
+def test_a_quoted_text_reads_back(text):
+    assert unquote(quote(text)) == text
+
+
+def test_the_tree_keeps_spans_and_comments():
+    source = Source("a.vibe", '// top\nchange "t" { scope { allow "a" /* why */ { add } } }')
+    document = parse(source)
+    (allow,) = (clause for clause in document.declarations[0].walk() if clause.kind == "allow")
+    assert source.text[allow.span.start : allow.span.end] == 'allow "a" /* why */ { add }'
+    assert [(value.role, value.text) for value in allow.values] == [("pattern", "a")]
+    assert [(comment.raw, source.position(comment.span.start)) for comment in document.comments] == [
+        ("// top", (1, 1)),
+        ("/* why */", (2, 32)),
+    ]

@@ -1,0 +1,22 @@
+import pytest
+
+import vibelang
+from tests.sandbox import BAD_EDIT, GOOD_EDIT, VIBEFILE, vibefile
+
+
+def test_compile():
+    (contract,) = vibelang.compile(vibefile())
+    assert (contract.slug, contract.plan.scope.forbid) == ("tidy", ("billing/**",))
+    with pytest.raises(vibelang.CompileError) as raised:
+        vibelang.compile(vibefile('alow "a"'), "c.vibe")
+    assert [error.place for error in raised.value.diagnostics] == ["c.vibe:3:11"]
+
+
+def test_run_then_verify_print_nothing(inside, capfd):
+    inside.start()
+    assert vibelang.run(VIBEFILE, executor=GOOD_EDIT).passed
+    inside.sh(BAD_EDIT)
+    assert [(found.reason, found.rule.line) for found in vibelang.verify(VIBEFILE).violations] == [("forbidden", 3)]
+    with pytest.raises(vibelang.VibeError, match="nowhere"):
+        vibelang.verify(VIBEFILE, base="nowhere")
+    assert capfd.readouterr() == ("", "")
