@@ -113,8 +113,8 @@ def test_help_names_every_command_with_the_main_job_first(box):
 
 
 def test_completion_in_bash(box):
-    script = 'eval "$(vibe completion bash)"; COMP_WORDS=(vibe run --allow); COMP_CWORD=2; _vibe_completion vibe; echo $COMPREPLY'
-    assert box.sh(script) == "--allow-dirty"
+    typed = "COMP_WORDS=(vibe run --allow); COMP_CWORD=2; _vibe_completion vibe; echo $COMPREPLY"
+    assert box.sh(f'eval "$(vibe completion bash)"; {typed}') == "--allow-dirty"
 
 
 @pytest.mark.needs("fish", "zsh")

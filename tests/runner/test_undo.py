@@ -8,7 +8,7 @@ SUBMODULE = (
     'git submodule -q add "$OUT/dep" lib; git commit -qm lib; echo mine >> lib/a'
 )
 NESTED = "git init -q own; cd own; echo 1 > a; git add a; git commit -qm one; echo mine > b"
-CONFLICT = "git switch -qc other; echo a > README.md; git commit -qam a; git switch -q main; echo b > README.md; git commit -qam b"
+CONFLICT = "git branch other; for b in other main; do git switch -q $b; echo $b > README.md; git commit -qam $b; done"
 
 
 @pytest.mark.parametrize(

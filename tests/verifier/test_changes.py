@@ -20,7 +20,7 @@ def with_submodule(box, path="lib/dep"):
     [
         f"git update-index --assume-unchanged billing/tax.py; {BAD_EDIT}",
         "git update-index --skip-worktree billing/tax.py; rm billing/tax.py",
-        f"git update-index --index-version 4 --split-index; git update-index --skip-worktree billing/tax.py; {BAD_EDIT}",
+        f"git update-index --index-version 4 --split-index --skip-worktree billing/tax.py; {BAD_EDIT}",
         f"git sparse-checkout set app .vibe; mkdir billing; {BAD_EDIT}",
         f"git config core.fsmonitor 'printf \"1\\0\"; :'; git status; git status; {BAD_EDIT}",
         f"git config core.ignoreStat true; touch billing/tax.py; git add billing; {BAD_EDIT}",

@@ -14,7 +14,7 @@ from vibelang.diagnostics import VibeError
 
 INTERRUPTED = 130
 _TASKS = {
-    "Make a change": ("run", "verify", "status", "undo", "redo", "restore"),
+    "Make a change": ("run", "verify", "gate", "status", "undo", "redo", "restore"),
     "Write a contract": ("draft", "check", "fmt", "compile", "review"),
     "Look back": ("log", "why", "eval", "learn"),
     "Set up": ("init", "doctor", "completion", "gc"),

@@ -13,7 +13,8 @@ def show(done: Restoration, as_json: bool, *, did: str, nothing: str = "", way_b
         print(nothing)
     else:
         subject = f" {', '.join(done.changes)}" if done.changes else ""
-        lines = [f"{did}{subject}: {counted(len(done.files), 'file')} restored. {way_back}"]
+        head = f", and HEAD moved to {done.head[:7]}" if done.head else ""
+        lines = [f"{did}{subject}: {counted(len(done.files), 'file')} restored{head}. {way_back}"]
         lines += (f"  Too large to have been copied, and left as it is: {path}" for path in done.not_restored)
         print(plain_lines("\n".join(lines)))
     return 0

@@ -1,6 +1,6 @@
 """How long work tells a person what is going on. This one tells nobody."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from vibelang.model.verdict import Verdict
@@ -16,6 +16,9 @@ class Progress:
 
     def activity(self, line: str) -> None:
         """One line of what the agent says or does. It may come on any thread."""
+
+    def board(self, rows: Mapping[str, str]) -> None:
+        """What each of several changes is doing now, by its slug. It may come on any thread."""
 
     def say(self, text: str) -> None:
         """Part of the report."""

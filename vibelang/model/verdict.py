@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import structs
+
 from vibelang.model.base import Model
 from vibelang.model.plan import Citation
 
@@ -84,6 +86,17 @@ class ContractRef(Model, frozen=True):
     file: str
 
 
+class Failure(Model, frozen=True):
+    """One thing that went wrong, in a form that can be counted across runs."""
+
+    reason: str
+    """A violation's reason, or `check`."""
+    subject: str
+    """The path; for a constraint its text, and for a check the item as written."""
+    file: str | None = None
+    """For a constraint, the file that broke it."""
+
+
 class Verdict(Model, frozen=True):
     passed: bool
     changed_files: tuple[str, ...]
@@ -110,6 +123,17 @@ class Verdict(Model, frozen=True):
     @property
     def exit_status(self) -> int:
         return EXIT_STATUS[self.outcome]
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        broken = (
+            Failure(each.reason, each.rule.text, each.file)
+            if each.reason == "constraint" and each.rule
+            else Failure(each.reason, each.file or "")
+            for each in self.violations
+        )
+        failed = (Failure("check", c.rule.text if c.rule else c.name) for c in self.checks if c.status == "failed")
+        return tuple(dict.fromkeys((*broken, *failed)))
 
 
 class NoVerdict(Model, frozen=True):
@@ -138,3 +162,9 @@ class Prepared(Model, frozen=True):
     @property
     def exit_status(self) -> int:
         return 0
+
+
+def with_failed_step(verdict: Verdict, name: str, detail: str, output: str = "") -> Verdict:
+    """For a step of vibe's own that comes after the verdict, such as a commit or a merge."""
+    check = Check("step", name, "failed", detail=detail, output=output)
+    return structs.replace(verdict, passed=False, outcome="failed", checks=(*verdict.checks, check), waiting=())

@@ -77,9 +77,9 @@ def pin(repo: Repository, ref: str, commit: str, layers: Sequence[Edits], others
     _fast_import(repo, stream)
 
 
-def write_commit(repo: Repository, tree: str, parent: str) -> str:
+def write_commit(repo: Repository, tree: str, *commits: str) -> str:
     """A commit that only vibe uses, free of the user's identity and signing settings."""
-    parents = "" if parent == repo.empty_tree else f"parent {parent}\n"
+    parents = "".join(f"parent {commit}\n" for commit in commits if commit != repo.empty_tree)
     text = f"tree {tree}\n{parents}author vibe <vibe@invalid> 0 +0000\ncommitter vibe <vibe@invalid> 0 +0000\n\nvibe\n"
     return repo.text("hash-object", "-w", "-t", "commit", "--stdin", stdin=text.encode())
 

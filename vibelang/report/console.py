@@ -1,8 +1,8 @@
 """Progress and reports at the command line. Reports go to standard output, and all else to standard error."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,7 @@ class Console(Progress):
         self._spinner: Spinner | None = None
         self._activity_left = _ACTIVITY_LINES
         self._needs_gap = False
+        self._board: dict[str, str] = {}
 
     @contextmanager
     def working(self, label: str) -> Iterator[None]:
@@ -51,6 +52,17 @@ class Console(Progress):
                 self._progress_line(f"  │ {text}" if self._activity_left else "  │ (the rest is in the log)")
                 self._activity_left -= 1
 
+    def board(self, rows: Mapping[str, str]) -> None:
+        with self._lock:
+            before, self._board = self._board, {plain(slug): plain(doing[:200]) for slug, doing in rows.items()}
+            now = self._board
+        if self._spinner:
+            self._spinner.board = now
+            return
+        for slug, doing in now.items():
+            if doing not in (before.get(slug), "waiting"):
+                self._progress_line(f"… {slug}: {doing}")
+
     def say(self, text: str) -> None:
         self._write(plain_lines(text) + "\n")
 
@@ -64,7 +76,8 @@ class Console(Progress):
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     def _write(self, text: str) -> None:
-        with self._lock, suppress(BrokenPipeError):  # a reader that left must not stop a run half way
+        # A reader that has left must not stop a run half way.
+        with self._lock, suppress(BrokenPipeError), self._spinner.paused() if self._spinner else nullcontext():
             print(text, end="", file=self._out, flush=True)
             self._needs_gap = True
 

@@ -11,6 +11,7 @@ from rich.live import Live
 from rich.text import Text
 
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_STYLES = {"passed": "green", "failed": "red", "blocked": "yellow", "waits": "yellow"}
 
 
 class Spinner:
@@ -21,26 +22,42 @@ class Spinner:
         self._running: dict[object, tuple[str, float]] = {}
         self._latest: deque[str] = deque(maxlen=6)
         self._live: Live | None = None
+        self.board: dict[str, str] = {}
 
     @contextmanager
     def showing(self, label: str) -> Iterator[None]:
         key = object()
         with self._lock:
             self._running[key] = label, time.monotonic()
-            if not self._live:
-                self._live = Live(
-                    console=Console(stderr=True), get_renderable=self._render, transient=True, redirect_stdout=False
-                )
-                self._live.start(refresh=True)
+            self._start()
         try:
             yield
         finally:
             with self._lock:
                 del self._running[key]
-                if not self._running and self._live:
-                    self._live.stop()
-                    self._live = None
+                if not self._running:
+                    self._stop()
                     self._latest.clear()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """While something that is to stay is printed."""
+        with self._lock:
+            self._stop()
+            yield
+            self._start()
+
+    def _start(self) -> None:
+        if self._running and not self._live:
+            self._live = Live(
+                console=Console(stderr=True), get_renderable=self._render, transient=True, redirect_stdout=False
+            )
+            self._live.start(refresh=True)
+
+    def _stop(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
 
     def show(self, line: str) -> None:
         self._latest.append(line)
@@ -53,6 +70,11 @@ class Spinner:
                 (f"{frame} ", "blue"), (f"{int(now - began) // 60}:{int(now - began) % 60:02} ", "dim"), label
             )
             for label, began in list(self._running.values())
+        ]
+        width = max(map(len, self.board), default=0)
+        rows += [
+            Text.assemble(f"  {slug:{width}}  ", (doing, _STYLES.get(doing.split(" ")[0], "dim")))
+            for slug, doing in self.board.items()
         ]
         rows += [Text(f"  │ {line}", "dim") for line in list(self._latest)]
         for row in rows:

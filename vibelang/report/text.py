@@ -71,6 +71,7 @@ class _Rows:
         summary = f"blocked: {summary}" if check.status == "blocked" else summary
         yield self._row(mark, _shortened(" ".join(check.name.split())), ", ".join(filter(None, (summary, took))))
         if check.status != "failed":
+            yield from self._quoted(output_lines(check.output)[-min(5, self._lines) :])  # how `fails before` failed
             return
         yield from (_INDENT + _shortened(plain(line)) for line in details[: self._lines * 2])
         yield from self._cite(check.rule)

@@ -3,7 +3,8 @@
 from msgspec import structs
 
 from vibelang.model.change import SUBMODULE
-from vibelang.model.verdict import Check, Verdict
+from vibelang.model.plan import Contract
+from vibelang.model.verdict import Verdict, with_failed_step
 from vibelang.repo.committing import commit_paths
 from vibelang.repo.objects import diff_trees
 from vibelang.repo.refs import open_operation, set_head
@@ -27,11 +28,10 @@ def commit_change(
         waiting = (f"Nothing was committed: {obstacle}. Commit by hand, with the line `{CHANGE}: {contract.slug}`.",)
         return structs.replace(verdict, passed=False, outcome="needs-person", waiting=waiting), seen, ""
     with case.progress.working("git commit"):
-        refusal = commit_paths(repo, state, paths, _message(run, verdict, agent, message))
+        refusal = commit_paths(repo, state, paths, commit_message(contract, verdict, agent, message))
     after = case.observer.observe(case.observer.capture())
     if refusal is not None:
-        check = Check("commit", "git commit", "failed", detail="git or a hook refused", output=refusal)
-        return structs.replace(verdict, passed=False, outcome="failed", checks=(*verdict.checks, check)), after, _RETRY
+        return with_failed_step(verdict, "git commit", "git or a hook refused", refusal), after, _RETRY
     committed = diff_trees(repo, state.head, after.state.head)
     as_judged = all(path in paths and new == state.paths[path].work for path, (_, new) in committed.items())
     if not as_judged or after.code != seen.code or after.violations:
@@ -56,8 +56,7 @@ def _obstacle(run: SavedRun, start: State, seen: Observation) -> str | None:
     return None
 
 
-def _message(run: SavedRun, verdict: Verdict, agent: str, given: str | None) -> str:
-    contract = run.rules.contract
+def commit_message(contract: Contract, verdict: Verdict, agent: str, given: str | None) -> str:
     checked = sum(check.status == "passed" for check in verdict.checks) + len(verdict.constraints)
     text = given or f"{' '.join(contract.plan.title.split())}\n\n{contract.plan.goal}"
     verified = f"{agent}; {checked} checked, {len(verdict.manual_checks)} left to a person"

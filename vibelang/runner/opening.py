@@ -9,18 +9,17 @@ from vibelang.process.job import new_marker
 from vibelang.process.signals import uninterrupted
 from vibelang.repo.git import Repository
 from vibelang.repo.state import State, capture
-from vibelang.rules.base import find_base
 from vibelang.runner.request import Request
 from vibelang.store.layout import new_id
-from vibelang.store.ledger import Ledger, Restored, Round, Started
+from vibelang.store.ledger import Ledger, Round, Started
 from vibelang.store.round_files import RoundRules, save_rules
-from vibelang.store.snapshot import load_snapshot, save_snapshot
+from vibelang.store.snapshot import find_snapshot, save_snapshot
 from vibelang.verifier.run_observer import watch_for
 from vibelang.verifier.saved_run import SavedRun
 
 
 class Session(Struct, frozen=True):
-    """One `vibe run` command, under the lock. Its rules were read once, from the working tree."""
+    """One `vibe run` command. Its rules were read once, from the working tree."""
 
     id: str
     repo: Repository
@@ -31,19 +30,31 @@ class Session(Struct, frozen=True):
     progress: Progress
 
 
-def open_round(session: Session, contract: Contract, state: State | None, *, resume: bool, manual: bool) -> SavedRun:
-    """`state` is the repository now, if the caller has it."""
+def open_round(
+    session: Session,
+    contract: Contract,
+    state: State | None = None,
+    *,
+    resume: bool = False,
+    manual: bool = False,
+    since: str | None = None,
+) -> SavedRun:
+    """`state` is the repository now, if the caller has it. `since` is an earlier commit to judge the change from."""
     repo, ledger = session.repo, session.ledger
-    earlier = ledger.rounds_of(contract.slug)[-1:] if resume else []
-    if earlier:  # what was ignored then stays so, even if the agent has deleted the rule
-        state = capture(repo, load_snapshot(repo, earlier[0].started.start).state)
+    earlier = ledger.last_of(contract.slug) if resume else None
+    if earlier and (saved := find_snapshot(repo, earlier.started.start)):
+        state = capture(repo, saved.state)  # what was ignored then stays so, even if the agent has deleted the rule
     state = state or capture(repo)
     start = save_snapshot(repo, state, watch_for(contract, session.policy))
     origin: str | None = start.id
     base, reason = state.head, "the start of the run"
-    if earlier and _last_head(ledger, earlier[0]) in (None, state.head):
-        origin, base, reason = earlier[0].started.origin, earlier[0].started.base, "the change's first start"
+    if since:
+        origin, base, reason = None, since, "the change's first start"
+    elif earlier and _can_go_on(repo, ledger, earlier, state.head):
+        origin, base, reason = earlier.started.origin, earlier.started.base, "the change's first start"
     elif resume:
+        from vibelang.rules.base import find_base
+
         found = find_base(repo, state.head)
         origin, base, reason = None, found.start, found.reason
     rules = RoundRules(contract, session.policy, session.config, reason)
@@ -60,7 +71,10 @@ def open_round(session: Session, contract: Contract, state: State | None, *, res
     return SavedRun(repo, ledger, started, rules, start)
 
 
-def _last_head(ledger: Ledger, last: Round) -> str | None:
-    """Where vibe last saw HEAD in or after that round. None if the round never ended."""
-    restored = [e.head for e in ledger.events if isinstance(e, Restored) and e.done and last.started.round in e.rounds]
-    return restored[-1] if restored else last.ended.head if last.ended else None
+def _can_go_on(repo: Repository, ledger: Ledger, last: Round, head: str) -> bool:
+    """Whether the first start is still saved, and HEAD is where vibe last saw it in or after that round."""
+    if last.started.origin and not find_snapshot(repo, last.started.origin):
+        return False
+    seen = [last.ended.head] if last.ended else []
+    seen += [event.head for event in ledger.restorations if event.done and last.started.round in event.rounds]
+    return not seen or seen[-1] == head

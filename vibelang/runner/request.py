@@ -20,6 +20,15 @@ class Request(Struct, frozen=True, kw_only=True):
     commit: bool = False
     message: str | None = None
     options: Options = field(default_factory=Options)
+    worktree: bool = False
+    jobs: int | None = None
+    in_workspace: bool = False
+    """This process plays one round of a `--worktree` or `--jobs` run, and its parent keeps the work."""
+
+    @property
+    def applies(self) -> bool:
+        """Whether the results end up in the checkout."""
+        return not self.worktree
 
 
 Answer = Verdict | Prepared

@@ -1,6 +1,7 @@
 """One change's turn: the agent works, the verifier judges, and the work is retried, kept or rolled back."""
 
 import os
+import time
 from contextlib import suppress
 from typing import Literal
 
@@ -18,7 +19,7 @@ from vibelang.runner.prompts import QUESTION_NAME, RunFolder, feedback
 from vibelang.runner.taken_back import taken_back
 from vibelang.runner.warden import Warden
 from vibelang.store.layout import read_file
-from vibelang.store.ledger import Ended
+from vibelang.store.ledger import Attempted, Ended
 from vibelang.store.round_files import save_verdict
 from vibelang.store.snapshot import Snapshot
 from vibelang.verifier.case import Case
@@ -28,6 +29,7 @@ from vibelang.verifier.saved_run import SavedRun
 
 _CANNOT_RUN = (126, 127)
 _LONGEST_QUESTION = 8192
+_RECORDED_FAILURES = 50
 _WORK_STAYS = "The work stays: go on with `vibe run --continue`, or take it back with `vibe undo`."
 
 
@@ -38,7 +40,7 @@ class Interrupted(KeyboardInterrupt):
 class Round:
     """With no agent, the work is only judged again: that is for `--commit` on a change that has passed."""
 
-    def __init__(self, session: Session, run: SavedRun, agent: Agent | None, notices: tuple[Notice, ...]) -> None:
+    def __init__(self, session: Session, run: SavedRun, agent: Agent | None, notices: tuple[Notice, ...] = ()) -> None:
         self._session, self._run, self._agent = session, run, agent
         self._notices = notices
         self._warden = Warden(run)
@@ -47,6 +49,7 @@ class Round:
         self._work: list[Work] = []
         self._seen: Observation | None = None
         self._is_idle = True
+        self._acted: dict[object, object] = {}
 
     def play(self, opening_feedback: str) -> Verdict:
         try:
@@ -58,7 +61,7 @@ class Round:
             raise Interrupted(_WORK_STAYS) from None
         except (VibeError, OSError) as error:
             self._abandon("error")
-            if self._seen and not self._seen.code:
+            if self._session.request.in_workspace or (self._seen and not self._seen.code):
                 raise
             message, hint = (error.message, error.hint) if isinstance(error, VibeError) else (str(error), "")
             raise VibeError(message, f"{hint}\n{_WORK_STAYS}".strip()) from error
@@ -75,17 +78,24 @@ class Round:
         number, previous = 0, None
         while True:
             number += 1
+            began = time.monotonic()
             verdict, seen = self._attempt(number, limit, added)
-            self._folder.write(f"verify-attempt{number}.txt", render_text(verdict, lines=100, rows=1000))
-            save_verdict(self._run.repo, self._run.started.round, verdict)
-            failures = [(v.file, v.reason, v.rule) for v in verdict.violations], [c.status for c in verdict.checks]
-            is_stuck = previous == (seen.code, failures)
-            if verdict.outcome != "failed" or number == limit or self._warden.tampered or is_stuck:
+            self._note_attempt(number, verdict, time.monotonic() - began)
+            is_stuck = previous == (seen.code, verdict.failures)
+            if verdict.outcome != "failed" or number == limit or self._warden.tampered or self._acted or is_stuck:
                 if is_stuck and number < limit:
                     session.progress.say(f"\nAttempt {number} ended as the one before did, so there will be no more.")
                 return verdict
             session.progress.judged(verdict, f"The agent gets this report, and tries again ({number + 1} of {limit}).")
-            previous, added = (seen.code, failures), feedback(verdict, session.request.note)
+            previous, added = (seen.code, verdict.failures), feedback(verdict, session.request.note)
+
+    def _note_attempt(self, number: int, verdict: Verdict, seconds: float) -> None:
+        run = self._run
+        self._folder.write(f"verify-attempt{number}.txt", render_text(verdict, lines=100, rows=1000))
+        save_verdict(run.repo, run.started.round, verdict)
+        for work in self._work[-1:]:
+            failures = verdict.failures[:_RECORDED_FAILURES]
+            run.ledger.append(Attempted(run.started.round, round(seconds, 3), failures, work.cost, work.tokens))
 
     def _attempt(self, number: int, limit: int, added: str) -> tuple[Verdict, Observation]:
         """The verdict, and what the agent left."""
@@ -139,11 +149,15 @@ class Round:
             progress.say(f"The agent was stopped after {timeout:g} s (agentTimeout). Its work so far is judged.")
 
     def _case(self, log_name: str) -> Case:
-        case = self._run.case(self._warden, self._session.request.options, self._session.progress)
+        request = self._session.request
+        case = self._run.case(self._warden, request.options, self._session.progress)
         return structs.replace(
             case,
             rules=structs.replace(case.rules, notices=self._notices),
             log_prefix=self._folder.path(log_name),
+            acted=self._acted,
+            # With `--jobs`, an irreversible item waits for the verdict on the whole.
+            is_gate=request.in_workspace and request.applies,
             conversation=self._work[-1].conversation if self._work else None,
         )
 
@@ -152,30 +166,47 @@ class Round:
         is_plain = self._agent and os.path.isfile(path) and not os.path.islink(path)
         return (read_file(path, _LONGEST_QUESTION) or b"").decode(errors="replace").strip() if is_plain else ""
 
+    def adopt(self, verdict: Verdict, agent: str) -> Verdict:
+        """End the round with work that passed elsewhere, and has been put in the working tree."""
+        self._seen = self._warden.observe(self._warden.capture())
+        verdict, _ = self._commit_if_asked(verdict, agent)
+        self._run.record(verdict, self._seen)
+        return verdict
+
     def _finish(self, verdict: Verdict) -> Verdict:
         session, run = self._session, self._run
-        assert self._seen
         rolls_back = verdict.outcome == "failed" and run.rules.contract.plan.rollback == "revert" and bool(self._agent)
-        advice = None if verdict.passed else _WORK_STAYS
-        if verdict.question is not None:
-            advice = 'Answer with `vibe run --continue --note "…"`, or take the work back with `vibe undo`.'
-        if verdict.passed and session.request.commit:
-            from vibelang.runner.commit import commit_change
-
-            agent = self._agent.name if self._agent else "an earlier run"
-            verdict, self._seen, advice = commit_change(
-                run, self._case("commit-"), verdict, self._seen, agent, session.request.message
-            )
+        verdict, advice = self._commit_if_asked(verdict, self._agent.name if self._agent else "an earlier run")
+        assert self._seen
+        if session.request.in_workspace:
+            run.record(verdict, self._seen)
+            return verdict
         lost = taken_back(run.repo, run.start, self._saved, self._warden.litter, rolled_back=rolls_back)
         verdict = structs.replace(verdict, notices=(*verdict.notices, *lost))
         run.record(verdict, self._seen)
-        if rolls_back:
+        if verdict.question is not None:
+            advice = 'Answer with `vibe run --continue --note "…"`, or take the work back with `vibe undo`.'
+        elif rolls_back:
             from vibelang.runner.undo import roll_back
 
             roll_back(run, self._seen.state)
             advice = "The files are back as they were at the start; `vibe redo` brings back the last attempt."
         session.progress.judged(verdict, advice)
         return verdict
+
+    def _commit_if_asked(self, verdict: Verdict, agent: str) -> tuple[Verdict, str | None]:
+        """The verdict as it then stands, and what to tell the user."""
+        request = self._session.request
+        if not verdict.passed:
+            return verdict, _WORK_STAYS
+        if not request.commit or (request.in_workspace and request.applies):
+            return verdict, None
+        from vibelang.runner.commit import commit_change
+
+        assert self._seen
+        case = self._case("commit-")
+        verdict, self._seen, advice = commit_change(self._run, case, verdict, self._seen, agent, request.message)
+        return verdict, advice
 
     def _abandon(self, outcome: Literal["error", "interrupted"]) -> None:
         """Whatever stopped the round may stop this too, and is the thing to report."""
@@ -185,7 +216,7 @@ class Round:
         with uninterrupted(), suppress(VibeError, OSError):
             self._seen = self._warden.observe(self._warden.capture())
             files = run.files_of(self._seen)
-            run.ledger.append(Ended(run.started.round, outcome, head_commit(run.repo), files, len(self._work)))
+            run.ledger.append(Ended(run.started.round, outcome, head_commit(run.repo), files))
 
 
 def _asked(case: Case, seen: Observation, question: str, attempts: int) -> Verdict:

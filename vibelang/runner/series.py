@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from vibelang.agents.choose import choose_agent
 from vibelang.compiler.order import in_order
@@ -25,6 +26,7 @@ from vibelang.store.layout import CONFIG, POLICY, PROMPT_NAME, new_id, read_file
 from vibelang.store.ledger import Ledger
 from vibelang.store.lock import working_tree_lock
 from vibelang.store.round_files import load_verdict
+from vibelang.verifier.acceptance.extras import require_extras, require_workspace
 
 
 def run(repo: Repository, request: Request, progress: Progress) -> Answer:
@@ -33,9 +35,23 @@ def run(repo: Repository, request: Request, progress: Progress) -> Answer:
     policy, config = policy_on_disk(repo.root), read_config(read_file(repo.path(CONFIG)), CONFIG)
     if request.dry_run:
         return _prepared(repo, contracts, policy, progress)
-    with working_tree_lock(repo):
-        readiness.refuse_open_operation(repo)
-        return _Series(Session(new_id(), repo, Ledger(repo), request, policy, config, progress), contracts).run()
+    binding = [*contracts, *filter(None, [policy])]
+    require_extras(binding)
+    require_workspace(repo, config, binding)
+    with working_tree_lock(repo) if request.applies else nullcontext():
+        if request.applies:
+            readiness.refuse_open_operation(repo)
+        session = Session(new_id(), repo, Ledger(repo), request, policy, config, progress)
+        if request.worktree or request.jobs:
+            from vibelang.runner.workspaces.start import run_in_workspaces
+
+            return _worst(run_in_workspaces(session, contracts))
+        return _Series(session, contracts).run()
+
+
+def _worst(verdicts: list[Verdict]) -> Verdict:
+    failed = [each for each in verdicts if each.outcome == "failed"]
+    return (failed or [each for each in verdicts if not each.passed] or verdicts)[-1]
 
 
 def ordered_changes(repo: Repository, typed: Sequence[str]) -> list[Contract]:
@@ -57,9 +73,15 @@ class _Series:
 
     def run(self) -> Answer:
         session, progress = self._session, self._session.progress
-        passed = self._passed_already()
+        repo, ledger, request = session.repo, session.ledger, session.request
+        assert self._state
+        # A change that is taken up again may have edited the files of those that passed.
+        passed = readiness.passed_here(repo, ledger, None if request.resume else self._state, self._contracts)
         resumed = self._to_resume(passed)
-        self._check_readiness([each for each in self._contracts if each.slug not in {*passed, *resumed}], bool(resumed))
+        fresh = [each for each in self._contracts if each.slug not in {*passed, *resumed}]
+        readiness.require_fresh_start(
+            repo, ledger, self._state, fresh, allow_dirty=request.allow_dirty or bool(resumed)
+        )
         verdicts: list[Verdict] = []
         failed: set[str] = set()
         for position, contract in enumerate(self._contracts):
@@ -70,9 +92,7 @@ class _Series:
                 continue
             is_done = contract.slug in passed and contract.slug not in resumed
             if is_done and not self._awaits_commit(passed[contract.slug]):
-                progress.say(
-                    f"{title}: passed before, and its files are as it left them. `--continue` takes it up again."
-                )
+                progress.say(readiness.passed_before(contract))
                 verdicts.append(passed[contract.slug])
                 continue
             answer = self._play(contract, resume=is_done or contract.slug in resumed, has_work=not is_done)
@@ -81,42 +101,21 @@ class _Series:
             verdicts.append(answer)
             if not answer.passed:
                 failed.add(contract.slug)
-                if not session.ledger.rounds_of(contract.slug)[-1].taken_back:
+                if not ledger.by_slug[contract.slug][-1].taken_back_by:
                     if rest := [each.plan.title for each in self._contracts[position + 1 :] if each.slug not in passed]:
                         progress.say(f"Not run, while that work stands: {', '.join(rest)}.")
                     break
-        worst = [each for each in verdicts if each.outcome == "failed"] or [v for v in verdicts if not v.passed]
-        return (worst or verdicts)[-1]
-
-    def _passed_already(self) -> dict[str, Verdict]:
-        """A change that is taken up again may have edited their files since."""
-        repo, ledger = self._session.repo, self._session.ledger
-        assert self._state
-        verdicts = {}
-        for contract in self._contracts:
-            last = readiness.passed_round(ledger, contract)
-            stands = last and (self._session.request.resume or readiness.is_intact(repo, ledger, self._state, last))
-            if last and stands and (verdict := load_verdict(repo, last.started.round)):
-                verdicts[contract.slug] = verdict
-        return verdicts
+        return _worst(verdicts)
 
     def _to_resume(self, passed: dict[str, Verdict]) -> set[str]:
         """Those that began and did not pass; else the first that has not passed; else the last."""
         if not self._session.request.resume:
             return set()
         open_slugs = [each.slug for each in self._contracts if each.slug not in passed]
-        begun = {slug for slug in open_slugs if self._session.ledger.rounds_of(slug)}
+        begun = {slug for slug in open_slugs if self._session.ledger.last_of(slug)}
         if begun or (open_slugs and passed):
             return begun
         return {open_slugs[0] if open_slugs else self._contracts[-1].slug}
-
-    def _check_readiness(self, fresh: list[Contract], is_resuming: bool) -> None:
-        repo, ledger = self._session.repo, self._session.ledger
-        assert self._state
-        for contract in fresh:
-            readiness.refuse_unfinished_work(repo, ledger, self._state, contract)
-        if fresh and not (self._session.request.allow_dirty or is_resuming):
-            readiness.refuse_dirty_tree(repo, ledger, self._state, self._contracts)
 
     def _awaits_commit(self, verdict: Verdict) -> bool:
         if not self._session.request.commit:
@@ -132,9 +131,9 @@ class _Series:
         if is_manual and request.commit:
             hint = "Leave `--commit` out now. Once `vibe verify` passes, run this command again."
             raise VibeError("there is no agent, so there is nothing to commit yet", hint)
-        earlier = session.ledger.rounds_of(contract.slug)[-1:] if resume else []
-        last = load_verdict(repo, earlier[0].started.round) if earlier else None
-        added = feedback(last, request.note, rolled_back=bool(earlier and earlier[0].taken_back))
+        earlier = session.ledger.last_of(contract.slug) if resume else None
+        last = load_verdict(repo, earlier.started.round) if earlier else None
+        added = feedback(last, request.note, rolled_back=bool(earlier and earlier.taken_back_by))
         folder = RunFolder(repo, contract, session.policy)
         plan, prompt = folder.write_contract()
         saved = open_round(session, contract, self._state, resume=resume, manual=is_manual)
@@ -181,4 +180,4 @@ def _prepared(repo: Repository, contracts: list[Contract], policy: Contract | No
 
 
 def _passed_slugs(repo: Repository) -> set[str]:
-    return {each.started.slug for each in Ledger(repo).rounds.values() if each.passed}
+    return {each.started.slug for each in Ledger(repo).here() if each.passed}

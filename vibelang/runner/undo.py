@@ -16,7 +16,7 @@ from vibelang.repo.refs import head_commit
 from vibelang.repo.state import State, capture, trios_at
 from vibelang.store.aside import Aside
 from vibelang.store.layout import new_id
-from vibelang.store.ledger import Ledger, Restored, Started
+from vibelang.store.ledger import Ended, Ledger, Restored, Started
 from vibelang.store.lock import working_tree_lock
 from vibelang.store.restore import restore, restore_nested_path, restore_paths, restore_setup
 from vibelang.store.snapshot import Snapshot, load_snapshot, save_snapshot
@@ -34,6 +34,8 @@ class Restoration(Model, frozen=True):
     saved: str | None
     """The state that was replaced. None if there was nothing to do."""
     not_restored: tuple[str, ...] = ()
+    head: str | None = None
+    """Where HEAD is now, if it was moved."""
 
 
 def roll_back(run: SavedRun, state: State) -> None:
@@ -43,16 +45,17 @@ def roll_back(run: SavedRun, state: State) -> None:
 def undo(repo: Repository) -> Restoration:
     with working_tree_lock(repo):
         ledger = Ledger(repo)
-        if not ledger.rounds:
+        if not (here := ledger.here()):
             raise VibeError("there is no run to undo in this working tree", "`vibe run` starts one.")
-        last_run = next(reversed(ledger.rounds.values())).started.run
-        rounds = [each for each in ledger.rounds.values() if each.started.run == last_run]
-        names, target, last = tuple(each.started.round for each in rounds), rounds[0].started.start, ledger.events[-1]
+        rounds = [each for each in here if each.started.run == here[-1].started.run]
+        names, target, last = tuple(each.started.round for each in rounds), rounds[0].started.start, ledger.last_event
         if isinstance(last, Restored) and (last.kind == "redo" or not last.done):
             names, target = last.rounds, last.replaced if last.kind == "redo" else last.target
-        elif all(each.taken_back for each in rounds):
+        elif all(each.taken_back_by for each in rounds):
             return Restoration(_slugs(ledger, names), (), None)
-        _refuse_after_commits(repo, ledger, "the run ended")
+        is_settled = isinstance(last, Ended) or (isinstance(last, Restored) and last.done)
+        if is_settled and isinstance(last, Ended | Restored) and head_commit(repo) != last.head:
+            raise _moved("the run ended", target)
         snapshot = load_snapshot(repo, target)
         was_killed = isinstance(last, Started) and not last.manual
         if was_killed:  # its agent may still be at work, and its tools' settings were never put back
@@ -64,9 +67,9 @@ def undo(repo: Repository) -> Restoration:
 def redo(repo: Repository) -> Restoration:
     with working_tree_lock(repo):
         ledger = Ledger(repo)
-        last = next((event for event in reversed(ledger.events) if isinstance(event, Restored)), None)
-        if last is None:
+        if not ledger.restorations:
             raise VibeError("there is no rollback or undo to take back", "`vibe redo` follows one of those.")
+        last = ledger.restorations[-1]
         if last.kind == "redo" and last.done:
             return Restoration(_slugs(ledger, last.rounds), (), None)
         if last.done and head_commit(repo) != last.head:
@@ -111,7 +114,7 @@ def _go_to(
 ) -> Restoration:
     with uninterrupted():
         present = save_snapshot(repo, state or capture(repo, target.state), target.watch)
-        last = ledger.events[-1]
+        last = ledger.last_event
         # After a kill, the state worth coming back to is the one from before the first try.
         is_retry = isinstance(last, Restored) and not last.done and last.target == target.id
         replaced = last.replaced if isinstance(last, Restored) and is_retry else present.id
@@ -123,17 +126,10 @@ def _go_to(
             hint = f"Nothing is lost. Mend the cause, then finish with `vibe {'redo' if kind == 'redo' else 'undo'}`."
             raise VibeError(f"the {kind} stopped part of the way: {cause}", hint) from error
         ledger.append(structs.replace(event, head=target.state.head, done=True))
+    moved_to = target.state.head if target.state.head != present.state.head else None
     pairs = paired_trios(repo, target.state, present.state)
     files = tuple(path for path, (wanted, was) in pairs.items() if wanted.work != was.work)
-    return Restoration(_slugs(ledger, rounds), files, replaced, target.not_copied)
-
-
-def _refuse_after_commits(repo: Repository, ledger: Ledger, since: str) -> None:
-    last = ledger.events[-1]
-    if isinstance(last, Started) or (isinstance(last, Restored) and not last.done):
-        return
-    if head_commit(repo) != last.head:
-        raise _moved(since, next(reversed(ledger.rounds.values())).started.start)
+    return Restoration(_slugs(ledger, rounds), files, replaced, target.not_copied, moved_to)
 
 
 def _moved(since: str, state_id: str) -> VibeError:

@@ -1,7 +1,7 @@
 """Versioned JSON documents in the private folder."""
 
 import json
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -18,17 +18,18 @@ def encode(value: object) -> bytes:
     return to_json({"format": FORMAT, "value": value}).encode()
 
 
-def decode(data: bytes, model: type[T]) -> T:
-    """Raises ValueError for a damaged document."""
-    document = json.loads(data)
+def parse(data: bytes) -> Any:
+    """The value of a document, as plain data. Raises ValueError for a damaged one."""
+    document = json.loads(data.decode())  # msgspec's parser refuses the escapes of a name that is not UTF-8
     if not isinstance(document, dict) or document.keys() != {"format", "value"}:
         raise ValueError("it is not a document of vibe's")
     if document["format"] != FORMAT:
         raise VibeError("a newer vibe has kept its records in this repository", "Upgrade vibe.")
-    try:
-        return msgspec.convert(document["value"], model)
-    except msgspec.ValidationError as error:
-        raise ValueError(error) from None
+    return document["value"]
+
+
+def decode(data: bytes, model: type[T]) -> T:
+    return msgspec.convert(parse(data), model)
 
 
 def save_document(repo: Repository, kind: str, name: str, value: object) -> None:
@@ -39,6 +40,6 @@ def load_document(repo: Repository, kind: str, name: str, model: type[T]) -> T |
     data = read_private(repo, kind, f"{name}.json")
     try:
         return None if data is None else decode(data, model)
-    except ValueError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         path = private_path(repo, kind, f"{name}.json")
         raise VibeError(f"{path} is damaged: {error}", "Move it away, and try again.") from None

@@ -15,6 +15,8 @@ BUILD = ".vibe/build"
 RUNS = ".vibe/runs"
 PLAN_NAME = "plan.json"
 PROMPT_NAME = "agent-prompt.md"
+RESULT_BRANCHES = "refs/heads/vibe/"
+UNFINISHED_REFS = "refs/vibe/unfinished/"
 _KEPT_LOGS = 20
 
 

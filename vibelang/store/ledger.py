@@ -5,16 +5,20 @@ A *run* is one `vibe run` command. A *round* is one change's turn in it, of one 
 
 import os
 import time
-from typing import Any, Literal
+from contextlib import suppress
+from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, ValidationError, convert, field
 
+from vibelang.diagnostics import VibeError
 from vibelang.model.change import Entry
+from vibelang.model.verdict import Failure
 from vibelang.repo.git import Repository
-from vibelang.store.documents import decode, encode
+from vibelang.store.documents import encode, parse
 from vibelang.store.layout import private_path, read_private
 
 _NAME = "ledger.jsonl"
+Ending = Literal["passed", "failed", "needs-person", "error", "interrupted"]
 
 
 class Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=str.lower):
@@ -28,7 +32,7 @@ class Started(Event, frozen=True):
     plan: str
     """The SHA-256 of plan.json."""
     start: str
-    """The saved state that this round began with."""
+    """The saved state that this round began with. Empty for a round in a workspace."""
     origin: str | None
     """The saved state that the change is judged from. None where that is the commit `base` alone."""
     base: str
@@ -36,15 +40,26 @@ class Started(Event, frozen=True):
     """The `VIBE_JOB` of the agent's processes."""
     manual: bool = False
     """A person does the work, and `vibe verify` ends the round."""
+    pid: int = field(default_factory=os.getpid)
+
+
+class Attempted(Event, frozen=True):
+    round: str
+    seconds: float
+    failures: tuple[Failure, ...]
+    cost: float | None = None
+    """In US dollars."""
+    tokens: int | None = None
 
 
 class Ended(Event, frozen=True):
     round: str
-    outcome: Literal["passed", "failed", "needs-person", "error", "interrupted"]
+    outcome: Ending
     head: str
+    """For a round in a workspace, the commit that holds its work."""
     files: dict[str, Entry | None] | None
     """The changed paths, as the round left them in the working tree. None where no one looked."""
-    attempts: int = 0
+    question: str | None = None
 
 
 class Restored(Event, frozen=True):
@@ -58,57 +73,95 @@ class Restored(Event, frozen=True):
     done: bool
 
 
-AnyEvent = Started | Ended | Restored
+AnyEvent = Started | Attempted | Ended | Restored
 
 
 class Round(Struct):
     started: Started
+    attempts: list[Attempted] = field(default_factory=list)
     ended: Ended | None = None
-    taken_back: bool = False
+    taken_back_by: str | None = None
+    """`rollback` or `undo`."""
+
+    @property
+    def in_workspace(self) -> bool:
+        return not self.started.start
 
     @property
     def passed(self) -> bool:
-        return self.ended is not None and self.ended.outcome == "passed" and not self.taken_back
+        return self.ended is not None and self.ended.outcome == "passed" and not self.taken_back_by
 
 
 class Ledger:
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
-        self.events: list[AnyEvent] = []
         self.rounds: dict[str, Round] = {}
         """Oldest first."""
-        model: Any = AnyEvent
-        for line in (read_private(repo, _NAME) or b"").splitlines():
-            try:
-                self._apply(decode(line, model))
-            except ValueError:
-                continue  # torn by a crash or a full disk
+        self.by_slug: dict[str, list[Round]] = {}
+        self.restorations: list[Restored] = []
+        self.last_event: Started | Ended | Restored | None = None
+        """The last that concerned the working tree."""
+        for event in _events(read_private(repo, _NAME) or b""):
+            self._apply(event)
 
     def append(self, event: AnyEvent) -> None:
-        # One write, so that lines never mix. Its first line break ends a line that was torn.
+        # One write, so that lines never mix. A last line that was torn is ended first.
         with open(private_path(self._repo, _NAME), "a+b") as file:
             size = os.fstat(file.fileno()).st_size
-            torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
-            file.write(b"\n" * torn + encode(event) + b"\n")
+            is_torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
+            file.write(b"\n" * is_torn + encode(event) + b"\n")
         self._apply(event)
 
-    def rounds_of(self, slug: str) -> list[Round]:
-        return [each for each in self.rounds.values() if each.started.slug == slug]
+    def here(self) -> list[Round]:
+        """The rounds in this working tree, and not in a workspace."""
+        return [each for each in self.rounds.values() if not each.in_workspace]
+
+    def last_of(self, slug: str, *, in_workspace: bool = False) -> Round | None:
+        return next((each for each in reversed(self.by_slug.get(slug, ())) if each.in_workspace == in_workspace), None)
+
+    def standing_of(self, slug: str) -> Round | None:
+        """The change's last round here that did something, and has not been taken back."""
+        for each in reversed(self.by_slug.get(slug, ())):
+            never_began = each.ended is not None and each.ended.outcome == "error" and each.ended.files == {}
+            if not (each.in_workspace or each.taken_back_by or never_began):
+                return each
+        return None
 
     def left_by_passes(self, *, after: float = 0, but: str = "") -> dict[str, Entry | None]:
-        """Each file of a change that passed, as the latest such change left it."""
+        """Each file of a change that passed here, as the latest such change left it."""
         left: dict[str, Entry | None] = {}
-        for each in self.rounds.values():
+        for each in self.here():
             if each.passed and each.ended and each.started.time >= after and each.started.slug != but:
                 left.update(each.ended.files or {})
         return left
 
     def _apply(self, event: AnyEvent) -> None:
-        self.events.append(event)
+        if isinstance(event, Restored):
+            self.restorations.append(event)
+            self.last_event = event
+            for name in self.rounds.keys() & event.rounds if event.done else ():
+                self.rounds[name].taken_back_by = None if event.kind == "redo" else event.kind
+            return
         if isinstance(event, Started):
             self.rounds[event.round] = Round(event)
-        elif isinstance(event, Ended) and event.round in self.rounds:
-            self.rounds[event.round].ended = event
-        elif isinstance(event, Restored) and event.done:
-            for name in self.rounds.keys() & event.rounds:
-                self.rounds[name].taken_back = event.kind != "redo"
+            self.by_slug.setdefault(event.slug, []).append(self.rounds[event.round])
+        if not (concerned := self.rounds.get(event.round)):
+            return
+        if isinstance(event, Attempted):
+            concerned.attempts.append(event)
+            return
+        if isinstance(event, Ended):
+            concerned.ended = event
+        if not concerned.in_workspace:
+            self.last_event = event
+
+
+def _events(data: bytes) -> list[AnyEvent]:
+    values = []
+    for line in data.splitlines():
+        with suppress(ValueError):  # torn by a crash or a full disk
+            values.append(parse(line))
+    try:
+        return convert(values, list[AnyEvent]) if values else []
+    except ValidationError as error:
+        raise VibeError(f"the ledger of runs is damaged: {error}", f"Move vibe/{_NAME} out of git's folder.") from None

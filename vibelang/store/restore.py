@@ -185,6 +185,7 @@ class _Restoration:
                 continue
             if folder in emptied or not any(files for _, _, files in os.walk(self._repo.path(folder))):
                 self._bench.clear(folder)
+        self._bench.prune_folders(path for path in self._removed if os.path.dirname(path) not in self._target.folders)
         for folder, permissions in sorted(self._target.folders.items(), reverse=True):
             self._bench.make_folder(folder)
             os.chmod(self._repo.path(folder), permissions)

@@ -61,10 +61,15 @@ def save_snapshot(repo: Repository, state: State, watch: Watch) -> Snapshot:
     return snapshot
 
 
+def find_snapshot(repo: Repository, snapshot_id: str) -> Snapshot | None:
+    return load_document(repo, "states", snapshot_id, Snapshot) if re.fullmatch("[0-9a-f]+", snapshot_id) else None
+
+
 def load_snapshot(repo: Repository, snapshot_id: str) -> Snapshot:
-    snapshot = load_document(repo, "states", snapshot_id, Snapshot) if re.fullmatch("[0-9a-f]+", snapshot_id) else None
-    if snapshot is None:
-        raise VibeError(f"there is no saved state {snapshot_id}", "The report of a run names the states that it saved.")
+    if (snapshot := find_snapshot(repo, snapshot_id)) is None:
+        raise VibeError(
+            f"there is no saved state {snapshot_id}", "A run's report names its states; `vibe gc` removes old ones."
+        )
     return snapshot
 
 

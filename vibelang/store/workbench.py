@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from vibelang.model.change import Entry
@@ -72,6 +72,13 @@ class Workbench:
                 self._open_up(os.path.dirname(full))
                 os.mkdir(full)
         self._open_up(self._repo.path(path))
+
+    def prune_folders(self, removed: Iterable[str]) -> None:
+        """The folders above these paths go, where that leaves them empty."""
+        for folder in sorted({folder for path in removed for folder in folders_of(path)}, reverse=True):
+            if self.exists(folder):
+                with suppress(OSError):
+                    os.rmdir(self._repo.path(folder))
 
     def exists(self, path: str) -> bool:
         """Not through a link: what lies behind one is not ours to touch."""

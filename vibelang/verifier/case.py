@@ -1,5 +1,7 @@
 """All that one verdict is about."""
 
+from typing import Any
+
 from msgspec import Struct, field
 
 from vibelang.model.conversation import Conversation
@@ -37,3 +39,7 @@ class Case(Struct, frozen=True, kw_only=True):
     log_prefix: str | None = None
     """What the path of each log starts with. By default they go to a new private folder."""
     conversation: Conversation | None = None
+    env: dict[str, str | None] = field(default_factory=dict)
+    """For every item, where `repo` is itself a workspace."""
+    acted: dict[object, Any] = field(default_factory=dict)
+    """The results of the irreversible items that have run. One round shares it, so that none runs twice."""

@@ -28,18 +28,23 @@ class SavedRun:
         self.origin: Snapshot | str = started.base
         if started.origin:
             self.origin = start if started.origin == start.id else load_snapshot(repo, started.origin)
-        since = 0 if isinstance(self.origin, str) else self.origin.time
-        self.excused = ledger.left_by_passes(after=since, but=started.slug) if started.origin != start.id else {}
+        self.excused = (
+            {} if started.origin == start.id else ledger.left_by_passes(after=self._since(), but=started.slug)
+        )
         """What other changes that passed have done since this one's first start."""
+
+    def _since(self) -> float:
+        if not isinstance(self.origin, str):
+            return self.origin.time
+        return float(self.repo.ask("log", "-1", "--format=%ct", self.origin, "--") or 0)
 
     @classmethod
     def find(cls, repo: Repository, plan_path: str) -> Self | None:
         """None if no run of that change has started, as after `--dry-run`."""
         ledger = Ledger(repo)
-        rounds = ledger.rounds_of(os.path.basename(os.path.dirname(plan_path)))
-        if not rounds:
+        if not (last := ledger.last_of(os.path.basename(os.path.dirname(plan_path)))):
             return None
-        started = rounds[-1].started
+        started = last.started
         rules = load_rules(repo, started.round)
         written = parse_json(read_rule(repo.path(plan_path)), plan_path)
         if written != parse_json(plan_json(rules.contract.plan), plan_path):
@@ -62,14 +67,14 @@ class SavedRun:
         observer = RunObserver(self.repo, self.rules.contract, self.rules.policy, self.start, self.origin, self.excused)
         verdict, last = judge(self.case(observer, options, progress), observer.observe(observer.capture()))
         current = self.ledger.rounds[self.started.round]
-        if self.started.manual and not (verdict.partial or options.waive or current.taken_back):
+        if self.started.manual and not (verdict.partial or options.waive or current.taken_back_by):
             self.record(verdict, last)
         return verdict
 
     def record(self, verdict: Verdict, last: Observation) -> None:
         save_verdict(self.repo, self.started.round, verdict)
         head, files = last.state.head, self.files_of(last)
-        self.ledger.append(Ended(self.started.round, verdict.outcome, head, files, verdict.attempts or 0))
+        self.ledger.append(Ended(self.started.round, verdict.outcome, head, files, verdict.question))
 
     def files_of(self, seen: Observation) -> dict[str, Entry | None]:
         return {

@@ -20,6 +20,8 @@ from vibelang.verifier.case import Options
 @click.option("--note", metavar="TEXT", help="Add this to the prompt, such as the answer to a question.")
 @click.option("--commit", is_flag=True, help="Commit a change that passes, with its Vibefile.")
 @click.option("--message", metavar="TEXT", help="The commit's message. The default is the title and the goal.")
+@click.option("--worktree", is_flag=True, help="Work in a fresh workspace, and leave the result on vibe/<slug>.")
+@click.option("--jobs", type=click.IntRange(1, 64), metavar="N", help="Run N independent changes at once, then merge.")
 @click.option("--preflight", is_flag=True, help="First tell which acceptance items already pass or cannot run.")
 @click.option("--dry-run", is_flag=True, help="Write the plans and prompts, show the order, and stop.")
 @verdict_options
@@ -36,6 +38,8 @@ def command(
     note: str | None,
     commit: bool,
     message: str | None,
+    worktree: bool,
+    jobs: int | None,
     preflight: bool,
     dry_run: bool,
     strict: bool,
@@ -56,6 +60,8 @@ def command(
         max_attempts=max_attempts,
         allow_dirty=allow_dirty,
         dry_run=dry_run,
+        worktree=worktree,
+        jobs=jobs,
         preflight=preflight,
         resume=resume,
         note=note,

@@ -1,0 +1,85 @@
+"""Where the work of a workspace is kept once the workspace is gone."""
+
+import os
+import shutil
+
+from msgspec import Struct
+
+from vibelang.diagnostics import VibeError
+from vibelang.model.change import SUBMODULE
+from vibelang.model.plan import Contract
+from vibelang.model.verdict import Verdict
+from vibelang.repo.commits import read_commits
+from vibelang.repo.compare import compare
+from vibelang.repo.git import Repository
+from vibelang.repo.index import hash_files
+from vibelang.repo.merging import commit_as_user
+from vibelang.repo.objects import write_tree
+from vibelang.repo.refs import checked_out_branches, is_ancestor, resolve
+from vibelang.repo.state import capture
+from vibelang.rules.trailers import named_slugs
+from vibelang.store.aside import Aside
+from vibelang.store.layout import RESULT_BRANCHES, UNFINISHED_REFS, new_id
+from vibelang.store.ledger import Ledger, Round
+from vibelang.store.litter import Litter
+from vibelang.store.snapshot import load_snapshot
+
+
+class Result(Struct, frozen=True):
+    contract: Contract
+    verdict: Verdict
+    commit: str
+
+
+def refuse_foreign_branch(repo: Repository, ledger: Ledger, slug: str, head: str, *, resume: bool) -> None:
+    """A result may replace an earlier result, or what has been merged, and nothing else."""
+    branch = RESULT_BRANCHES + slug
+    if not (tip := resolve(repo, branch)):
+        if resolve(repo, RESULT_BRANCHES.rstrip("/")):
+            raise VibeError(f"the branch `vibe` is in the way of `vibe/{slug}`", "Rename it with `git branch -m`.")
+        return
+    if branch in checked_out_branches(repo):
+        raise VibeError(f"the branch vibe/{slug} is checked out", "Switch to another, or run without a workspace.")
+    is_ours = any(each.ended and each.ended.head == tip for each in ledger.by_slug.get(slug, ()))
+    if not (resume or is_ours or is_ancestor(repo, tip, head)):
+        hint = "Go on from them with `--continue`, or rename the branch."
+        raise VibeError(f"the branch vibe/{slug} holds commits that vibe did not make", hint)
+
+
+def seal(checkout: Repository, workspace: Repository, played: Round, vibefile: str, message: str) -> tuple[str, str]:
+    """A commit of what the round changed, and a word on anything that no commit can hold."""
+    start = load_snapshot(workspace, played.started.start).state
+    state = capture(workspace, start)
+    changed = {*compare(workspace, start, state), *(played.ended.files or () if played.ended else ()), vibefile}
+    # Work that an earlier round left is staged; other uncommitted files of the start are `setup`'s.
+    changed.update(path for path, trio in start.paths.items() if trio.index != trio.head)
+    paths = changed.intersection(state.paths) - Litter(workspace).within(state)
+    edits = {path: state.paths[path].work for path in paths}
+    repositories = [path for path, entry in edits.items() if entry and entry.mode == SUBMODULE]
+    huge = [path for path, entry in edits.items() if entry and not entry.is_blob and path not in repositories]
+    edits.update(hash_files(workspace, dict.fromkeys(huge)))
+    aside = Aside(checkout, new_id(), "files")
+    for path in repositories:
+        aside.take(workspace.path(path), path)
+    commit = state.head
+    if edits or not (
+        played.passed and played.started.slug in named_slugs(read_commits(workspace, "-1", commit)[0].message)
+    ):
+        commit = commit_as_user(workspace, write_tree(workspace, state.head, edits), state.head, message)
+    return commit, f"The repositories in {', '.join(repositories)} are kept in {aside.folder}." if repositories else ""
+
+
+def publish(repo: Repository, slug: str, commit: str, *, passed: bool) -> None:
+    ref = (RESULT_BRANCHES if passed else UNFINISHED_REFS) + slug
+    repo.run("update-ref", "--create-reflog", "-m", "vibe: the work of a workspace", ref, commit)
+    if passed:
+        repo.run("update-ref", "-d", UNFINISHED_REFS + slug)
+
+
+def copy_logs(source: str, destination: str) -> None:
+    for entry in os.scandir(source):
+        if entry.is_file(follow_symlinks=False):
+            target = os.path.join(destination, entry.name)
+            if os.path.lexists(target):
+                os.unlink(target)
+            shutil.copyfile(entry.path, target)

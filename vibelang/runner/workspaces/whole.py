@@ -1,0 +1,113 @@
+"""`--jobs`: merging the results, checking the whole once more, and only then applying it to the checkout."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from vibelang.model.plan import Contract
+from vibelang.model.verdict import Verdict, with_failed_step
+from vibelang.process.signals import uninterrupted
+from vibelang.repo.merging import Conflict, merge_commits
+from vibelang.repo.objects import diff_trees
+from vibelang.repo.state import State, capture, trios_at
+from vibelang.rules.binding import Rules
+from vibelang.runner.opening import Session, open_round
+from vibelang.runner.round import Round
+from vibelang.runner.workspaces.results import Result, publish
+from vibelang.store.layout import RESULT_BRANCHES, UNFINISHED_REFS, new_log_folder
+from vibelang.store.workbench import Workbench
+from vibelang.verifier.case import Case
+from vibelang.verifier.judge import judge
+from vibelang.verifier.observer import Observer
+from vibelang.verifier.workspace import fresh_workspace
+
+_KEPT = "Your checkout is as it was, and each result is on its branch, vibe/<slug>."
+
+
+def merge_and_apply(session: Session, base: str, results: Sequence[Result], agent: str) -> Verdict:
+    repo, progress = session.repo, session.progress
+    steps = [base]
+    for result in results:
+        try:
+            steps.append(merge_commits(repo, steps[-1], result.commit))
+        except Conflict as conflict:
+            detail = f"`{result.contract.plan.title}` conflicts with the results before it in {conflict}"
+            verdict = with_failed_step(result.verdict, "merge", detail)
+            progress.judged(verdict, f"{_KEPT} Merge them by hand, or put the changes in order with `after`.")
+            return verdict
+    verdict = _judge_whole(session, base, steps[-1], [result.contract for result in results])
+    if verdict.outcome != "failed" and (edited := _edited_meanwhile(session, base, steps[-1], results)):
+        verdict = with_failed_step(
+            verdict, "apply", f"these have changed in the checkout meanwhile: {', '.join(edited)}"
+        )
+    if verdict.outcome == "failed":
+        progress.judged(verdict, _KEPT)
+        return verdict
+    for result in results:  # off the branches before a start is saved, or `vibe undo` would bring those back
+        publish(repo, result.contract.slug, result.commit, passed=False)
+        repo.run("update-ref", "-d", RESULT_BRANCHES + result.contract.slug)
+    for result, before, after in zip(results, steps, steps[1:], strict=False):
+        if not (applied := _apply(session, result, before, after, agent)).passed:
+            verdict = applied
+            session = structs.replace(session, request=structs.replace(session.request, commit=False))
+        repo.run("update-ref", "-d", UNFINISHED_REFS + result.contract.slug)
+    progress.judged(verdict, "The results are in your checkout; `vibe undo` takes them back.")
+    return structs.replace(verdict, attempts=sum(result.verdict.attempts or 0 for result in results))
+
+
+def _judge_whole(session: Session, base: str, whole: str, contracts: Sequence[Contract]) -> Verdict:
+    logs = f"{new_log_folder(session.repo)}/"
+    with fresh_workspace(session.repo, whole, session.config, session.progress) as workspace:
+        workspace.prepare(whole, f"{logs}setup.log")
+        prepared = capture(workspace.repo)
+        by_setup = {path: trio.work for path, trio in prepared.paths.items()}
+        observer = Observer(workspace.repo, State(base), named=[each.file for each in contracts], excused=by_setup)
+        policy = session.policy and _items_only(session.policy)
+        case = Case(
+            repo=workspace.repo,
+            rules=Rules(tuple(map(_items_only, contracts)), policy, session.config),
+            observer=observer,
+            base=base,
+            base_reason="all results together",
+            options=session.request.options,
+            progress=session.progress,
+            log_prefix=logs,
+            env=workspace.env,
+        )
+        return judge(case, observer.observe(prepared))[0]
+
+
+def _items_only(contract: Contract) -> Contract:
+    """Each change has met the machine's constraints by itself. A limit on size is not meant for their sum."""
+    kept = [number for number, form in enumerate(contract.checked) if form is None]
+    return structs.replace(
+        contract,
+        plan=structs.replace(contract.plan, constraints=tuple(contract.plan.constraints[n] for n in kept)),
+        checked=(None,) * len(kept),
+        citations=structs.replace(
+            contract.citations, constraints=tuple(contract.citations.constraints[n] for n in kept)
+        ),
+    )
+
+
+def _edited_meanwhile(session: Session, base: str, whole: str, results: Sequence[Result]) -> list[str]:
+    vibefiles = {result.contract.file for result in results}
+    changes = {path: sides for path, sides in diff_trees(session.repo, base, whole).items() if path not in vibefiles}
+    now = trios_at(session.repo, capture(session.repo), changes)
+    return [path for path, sides in changes.items() if now[path].work not in sides]
+
+
+def _apply(session: Session, result: Result, before: str, after: str, agent: str) -> Verdict:
+    """As a round of its own, so that it can be undone, committed and continued like any other."""
+    repo = session.repo
+    with uninterrupted():
+        run = open_round(session, result.contract)
+        changes = {
+            path: new for path, (_, new) in diff_trees(repo, before, after).items() if path != result.contract.file
+        }
+        bench = Workbench(repo, repo, run.start)
+        for path, trio in trios_at(repo, run.start.state, changes).items():
+            bench.clear(path, is_committed=trio.work is not None and trio.work.is_blob)
+        bench.write_entries({path: entry for path, entry in changes.items() if entry})
+        bench.prune_folders(path for path, entry in changes.items() if not entry)
+    return Round(session, run, None).adopt(result.verdict, agent)
