@@ -4,12 +4,17 @@ ENV := .venv/.installed
 
 .PHONY: demo test test-agents lint format bench schemas wheel
 
-$(ENV): pyproject.toml grammar/vibe.lark
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+$(BIN)/vibe: pyproject.toml grammar/vibe.lark | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+
+$(ENV): pyproject.toml grammar/vibe.lark | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
-demo: $(ENV)
+demo: $(BIN)/vibe
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
 
 test: $(ENV)

@@ -1,5 +1,6 @@
 """The one error type, and the positioned messages that the terminal and the editor share."""
 
+import errno
 from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
@@ -73,6 +74,14 @@ class CompileError(VibeError):
     def __init__(self, diagnostics: Iterable[Diagnostic], hint: str = "") -> None:
         self.diagnostics = tuple(diagnostics)
         super().__init__("\n".join(f"{found.place}: {found.message}" for found in self.diagnostics), hint)
+
+
+def as_vibe_error(error: VibeError | OSError) -> VibeError:
+    if isinstance(error, VibeError):
+        return error
+    cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return VibeError(cause, "Free some disk space, and try again." if is_full else "Mend that, and try again.")
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

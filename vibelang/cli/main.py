@@ -1,6 +1,5 @@
 """Finding the command, and turning every way to stop into a message and an exit status."""
 
-import errno
 import os
 import sys
 from contextlib import suppress
@@ -10,7 +9,7 @@ from itertools import pairwise
 import click
 
 from vibelang._version import __version__
-from vibelang.diagnostics import VibeError
+from vibelang.diagnostics import VibeError, as_vibe_error
 
 INTERRUPTED = 130
 _TASKS = {
@@ -78,12 +77,8 @@ def run(arguments: list[str]) -> int:
     except click.ClickException as error:
         context = error.ctx if isinstance(error, click.UsageError) else None
         problem = VibeError(error.format_message(), f"See `{context.command_path if context else 'vibe'} --help`.")
-    except VibeError as error:
-        problem = error
-    except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
-        problem = VibeError(cause, "Free some disk space, and try again." if is_full else "Mend that, and try again.")
+    except (VibeError, OSError) as error:
+        problem = as_vibe_error(error)
     except Exception as error:
         problem = VibeError(f"vibe has a fault of its own: {error!r}", _where_to_look())
     _show(problem, _wants_json(arguments))
@@ -91,7 +86,9 @@ def run(arguments: list[str]) -> int:
 
 
 def _wants_json(arguments: list[str]) -> bool:
-    return bool({"--json", "--format=json"} & {*arguments}) or ("--format", "json") in pairwise(arguments)
+    """With `--output`, the JSON may be bound for a file, and standard output for another format."""
+    words = [part for word in arguments for part in word.lower().split("=", 1)]
+    return "--json" in words or (("--format", "json") in pairwise(words) and "--output" not in words)
 
 
 def _show(problem: VibeError, as_json: bool) -> None:

@@ -56,6 +56,7 @@ class Declaration:
             acceptance=self._items(),
             rollback=rollback,
             after=self._afters(),
+            tags=tuple(dict.fromkeys(clause.values[0].text for clause in self._blocks.get("tag", ()))),
         )
         citations = Citations(
             change=self._cite(self.clause, " ".join(part.raw for part in self.clause.head)),

@@ -36,6 +36,7 @@ class Plan(Model, frozen=True):
     acceptance: tuple[AnyItem, ...]
     rollback: Literal["revert", "manual"] | None = None
     after: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
 
 
 class PlanDocument(Model, frozen=True):

@@ -15,6 +15,7 @@ class BoundedLog:
         self._tail = bytearray()
         self._file = None
         if path:
+            os.makedirs(os.path.dirname(path), exist_ok=True)  # an earlier command may have run `git clean`
             with suppress(FileNotFoundError):
                 os.unlink(path)  # it may be a link that leads elsewhere
             self._file = open(path, "xb", buffering=0)  # noqa: SIM115

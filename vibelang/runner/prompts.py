@@ -8,11 +8,12 @@ from vibelang.model.plan import Contract
 from vibelang.model.verdict import Verdict
 from vibelang.repo.git import Repository
 from vibelang.report.text import render_bounded
-from vibelang.store.layout import RUNS, output_folder, write_file
+from vibelang.store.layout import RUNS, output_folder, read_file, write_file
 from vibelang.store.outputs import write_plan_and_prompt
 
 MAX_REPORT_BYTES = 16 * 1024
 QUESTION_NAME = "question.md"
+_LONGEST_QUESTION = 8192
 
 
 class RunFolder:
@@ -30,6 +31,11 @@ class RunFolder:
     def write(self, name: str, text: str) -> str:
         write_file(path := self.path(name), text.encode(errors="replace"))
         return path
+
+    def question(self) -> str:
+        path = self.path(QUESTION_NAME)
+        is_plain = os.path.isfile(path) and not os.path.islink(path)
+        return (read_file(path, _LONGEST_QUESTION) or b"").decode(errors="replace").strip() if is_plain else ""
 
     def forget_attempts(self) -> None:
         for entry in os.scandir(self.path()):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import structs
 
-from vibelang.diagnostics import VibeError
+from vibelang.diagnostics import VibeError, as_vibe_error
 from vibelang.model.base import Model
 from vibelang.process.family import end_family
 from vibelang.process.signals import uninterrupted
@@ -122,7 +122,7 @@ def _go_to(
         try:
             restore(repo, target, present, every_branch=is_agents)
         except (VibeError, OSError) as error:
-            cause = error.message if isinstance(error, VibeError) else str(error)
+            cause = as_vibe_error(error).message
             hint = f"Nothing is lost. Mend the cause, then finish with `vibe {'redo' if kind == 'redo' else 'undo'}`."
             raise VibeError(f"the {kind} stopped part of the way: {cause}", hint) from error
         ledger.append(structs.replace(event, head=target.state.head, done=True))

@@ -1,5 +1,8 @@
 """A run's observer that also acts: it puts git's set-up and the rules back at once, having saved what it replaces."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+
 from msgspec import structs
 
 from vibelang.model.verdict import Notice, Violation
@@ -13,14 +16,25 @@ from vibelang.verifier.observer import Observation
 from vibelang.verifier.run_observer import RunObserver
 from vibelang.verifier.saved_run import SavedRun
 
+Fixture = Callable[[], AbstractContextManager[object]]
+"""Puts files in the working tree for the acceptance items alone, and takes them away again."""
+
 
 class Warden(RunObserver):
-    def __init__(self, run: SavedRun) -> None:
+    def __init__(self, run: SavedRun, fixture: Fixture | None = None) -> None:
         super().__init__(run.repo, run.rules.contract, run.rules.policy, run.start, run.origin, run.excused)
         self.tampered: list[Violation] = []
         self._setup_notices: dict[str, Notice] = {}
+        self._fixture = fixture or nullcontext
+        self._in_place = ExitStack()
+
+    def for_the_items(self) -> ExitStack:
+        """The fixture stays until the next look, so that it is never part of the change."""
+        self._in_place.enter_context(self._fixture())
+        return self._in_place
 
     def capture(self) -> State:
+        self._in_place.close()
         self.put_back_setup()
         state = super().capture()
         if not (found := self.tampering(state, self.watch.entries(self.repo, state.ignored))):

@@ -8,7 +8,7 @@ from threading import Event, Lock
 
 from msgspec import ValidationError, structs
 
-from vibelang.diagnostics import VibeError
+from vibelang.diagnostics import VibeError, as_vibe_error
 from vibelang.model.plan import Contract
 from vibelang.model.verdict import Verdict
 from vibelang.process.job import Job, new_marker
@@ -66,7 +66,7 @@ class Outing:
             output = self._work(workspace, order, started.marker, stop)
             result = self._keep(workspace, started, interrupted=stop.is_set())
         except (VibeError, OSError) as error:
-            cause = error.message if isinstance(error, VibeError) else str(error)
+            cause = as_vibe_error(error).message
             raise VibeError(cause, f"The work of `{contract.plan.title}` is still in {workspace.root}.") from error
         with _worktrees:
             unpin_all(workspace)

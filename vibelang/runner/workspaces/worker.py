@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from msgspec import Struct
 
 from vibelang.agents.choose import choose_agent
-from vibelang.diagnostics import VibeError
+from vibelang.diagnostics import VibeError, as_vibe_error
 from vibelang.model.config import Config
 from vibelang.model.plan import Contract
 from vibelang.model.progress import Progress
@@ -96,9 +96,8 @@ if __name__ == "__main__":
     own_this_process()
     try:
         _work(decode(sys.stdin.buffer.read(), Order))
-    except VibeError as error:
-        _send(Message(error=error.message, hint=error.hint))
-    except OSError as error:
-        _send(Message(error=str(error)))
+    except (VibeError, OSError) as error:
+        problem = as_vibe_error(error)
+        _send(Message(error=problem.message, hint=problem.hint))
     except KeyboardInterrupt:
         sys.exit(130)
