@@ -1,7 +1,8 @@
 import pytest
+from markdown_it import MarkdownIt
 
 import vibelang
-from tests.sandbox import BAD_EDIT, GOOD_EDIT, VIBEFILE, vibefile
+from tests.sandbox import BAD_EDIT, GOOD_EDIT, PROJECT, VIBEFILE, vibefile
 
 
 def test_compile():
@@ -20,3 +21,11 @@ def test_run_then_verify_print_nothing(inside, capfd):
     with pytest.raises(vibelang.VibeError, match="nowhere"):
         vibelang.verify(VIBEFILE, base="nowhere")
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_manuals_example(box):
+    (program,) = (
+        token.content for token in MarkdownIt().parse((PROJECT / "docs/python-api.md").read_text()) if token.info
+    )
+    (box.start().outside / "example.py").write_text(program)
+    assert box.sh('python "$OUT/example.py"') == "tidy ('app/**',)\npassed ('app/main.py',)"
