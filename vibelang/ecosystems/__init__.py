@@ -52,8 +52,23 @@ _STEERING_STEMS = {
     *("oxlintrc", "prettierrc", "prettier.config", "stylelintrc", "stylelint.config", "golangci"),
     *("phpunit", "phpstan", "psalm"),
 }
+TASK_FILES = {
+    **dict.fromkeys(("make", "gmake"), ("Makefile", "makefile", "GNUmakefile")),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
+    "just": ("justfile", "Justfile", ".justfile"),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    "rake": ("Rakefile",),
+    "invoke": ("tasks.py",),
+    "nox": ("noxfile.py",),
+    "tox": ("tox.ini",),
+    "composer": ("composer.json",),
+}
 SCRIPT_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 _SETTINGS_SUFFIXES = (*SCRIPT_SUFFIXES, ".json", ".jsonc", ".yml", ".yaml", ".toml", ".xml", ".neon", ".dist")
+REQUIREMENTS_SUFFIXES = (".txt", ".in", ".pip")
+_TEST_FOLDERS = {"test", "tests", "testing", "__tests__", "spec", "specs", "e2e"}
+_DATA_FOLDERS = {"node_modules", "vendor", "testdata", "fixtures", "__fixtures__"}
+_TEST_WORDS = {"test", "tests", "spec", "cy"}
 
 
 def name_of(path: str) -> str:
@@ -63,7 +78,9 @@ def name_of(path: str) -> str:
 def ecosystem_of(path: str) -> Ecosystem | None:
     """None for a file that is no manifest. Letter case does not matter, as on macOS and Windows disks."""
     *folders, name = path.lower().split("/")
-    if name.endswith((".txt", ".in", ".pip")):
+    if "node_modules" in folders:
+        return None
+    if name.endswith(REQUIREMENTS_SUFFIXES) and name != "readme.txt":
         words = name.replace("_", ".").replace("-", ".").split(".")
         return "python" if "requirements" in words or folders[-1:] == ["requirements"] else None
     return "ruby" if name.endswith((".gemspec", ".gemfile")) else _MANIFESTS.get(name)
@@ -93,6 +110,28 @@ def steers_checks(path: str) -> bool:
         return True
     words = name.split(".")
     return name.endswith(_SETTINGS_SUFFIXES) and not _STEERING_STEMS.isdisjoint((words[0], ".".join(words[:2])))
+
+
+def is_snapshot(path: str) -> bool:
+    return path.endswith((".snap", ".snapshot", ".ambr", ".golden")) or "snapshots__/" in path or "-snapshots/" in path
+
+
+def is_data(path: str) -> bool:
+    """Whether it is a fixture, or another project's code."""
+    return not _DATA_FOLDERS.isdisjoint(path.split("/")[:-1])
+
+
+def is_test_path(path: str) -> bool:
+    *folders, name = path.split("/")
+    words = name.replace("_", ".").replace("-", ".").split(".")[:-1]
+    return not (_TEST_FOLDERS.isdisjoint(folders) and _TEST_WORDS.isdisjoint(words)) or name == "conftest.py"
+
+
+def may_hold_tests(path: str) -> bool:
+    """Rust keeps tests in any file."""
+    if path.endswith((".py", *SCRIPT_SUFFIXES)):
+        return is_test_path(path) and not is_data(path)
+    return path.endswith(("_test.go", ".rs")) and not is_data(path)
 
 
 def scripts_of(command: str) -> tuple[str, ...]:

@@ -5,17 +5,8 @@ import shlex
 from collections.abc import Iterator
 from itertools import dropwhile, groupby, pairwise
 
-_TASK_FILES = {
-    **dict.fromkeys(("make", "gmake"), ("Makefile", "makefile", "GNUmakefile")),
-    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
-    "just": ("justfile", "Justfile", ".justfile"),
-    "task": ("Taskfile.yml", "Taskfile.yaml"),
-    "rake": ("Rakefile",),
-    "invoke": ("tasks.py",),
-    "nox": ("noxfile.py",),
-    "tox": ("tox.ini",),
-    "composer": ("composer.json",),
-}
+from vibelang.ecosystems import TASK_FILES
+
 _SHELLS = {"sh", "bash", "dash", "zsh", "source", "."}
 _INTERPRETERS = {*_SHELLS, "python", "node", "tsx", "ts-node", "deno", "ruby", "perl", "php", "pwsh"}
 # Words that stand before the program.
@@ -51,10 +42,10 @@ def scripts(command: str, folder: str = "") -> Iterator[str]:
 
 def _files(program: str, arguments: list[str]) -> Iterator[str]:
     name = posixpath.basename(program)
-    if name in _TASK_FILES:
+    if name in TASK_FILES:
         folder = _value(arguments, "-C", "--directory", "--prefix", "--cwd") or ""
         named = _value(arguments, "-f", "--file", "--justfile")
-        yield from (posixpath.join(folder, file) for file in ([named] if named else _TASK_FILES[name]))
+        yield from (posixpath.join(folder, file) for file in ([named] if named else TASK_FILES[name]))
     elif name in _INTERPRETERS or name.rstrip("0123456789.") == "python":
         if {"-m", "-c", "--eval", "--test", "test"}.isdisjoint(arguments[:2]):
             yield from [word for word in arguments if word[:1] != "-" and ("/" in word or "." in word)][:1]

@@ -1,0 +1,127 @@
+"""Real releases to measure the constraints on: `python -m tests.bench.corpus FOLDER`.
+
+Each package becomes a git repository with one commit for each release. It needs pip, npm and Debian's apt-get.
+The packages of a list go in turn to the half that is tuned on and the half that is reported.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HALVES = ("tuning", "reported")
+RELEASES = 6
+"""From PyPI and npm: so many consecutive releases, which end with the one that is named."""
+PYPI = """click@8.1.7 flask@3.0.3 requests@2.32.3 urllib3@2.2.3 attrs@24.2.0 jinja2@3.1.4 marshmallow@3.22.0
+packaging@24.1 django-taggit@6.1.0 django-reversion@5.1.0 jsonschema@4.23.0 pyjwt@2.9.0 cachetools@5.5.0
+more-itertools@10.5.0"""
+JAVASCRIPT = """fastify@4.28.1 pino@9.4.0 qs@6.13.0 resolve@1.22.8 find-my-way@9.1.0 fast-json-stringify@6.0.0
+avvio@9.1.0 light-my-request@6.1.0"""
+TYPESCRIPT = "zod@4.1.5 @reduxjs/toolkit@2.2.7 @tanstack/query-core@5.28.4 @tanstack/vue-query@5.28.4"
+SUITES = ("bookworm", "trixie", "sid")
+GO = """golang-github-spf13-cobra golang-github-spf13-viper golang-github-gin-gonic-gin golang-logrus
+golang-github-gorilla-mux golang-github-google-uuid golang-testify golang-github-google-go-cmp golang-go.uber-zap
+golang-github-spf13-afero golang-github-go-chi-chi golang-github-gorilla-websocket golang-github-lib-pq
+golang-github-go-sql-driver-mysql"""
+RUST = """rust-anyhow rust-bytes rust-itertools rust-indexmap rust-semver rust-url rust-log rust-smallvec rust-tempfile
+rust-uuid rust-serde-json rust-http rust-base64 rust-once-cell"""
+OTHERS = "ruby-faraday ruby-sinatra php-monolog php-guzzlehttp-psr7 commons-io jsoup"
+
+
+def repositories(folder, half):
+    """Each as its language, its folder and its commits, the oldest first."""
+    for repository in sorted(Path(folder, half).glob("*/*")):
+        yield repository.parent.name, repository, run("git", "rev-list", "--reverse", "main", cwd=repository).split()
+
+
+def run(*command, cwd=None):
+    return subprocess.run(list(map(str, command)), cwd=cwd, check=True, capture_output=True, text=True).stdout
+
+
+def from_pypi(package, into):
+    name, _, last = package.rpartition("@")
+    listed = run(sys.executable, "-m", "pip", "index", "versions", name).splitlines()[1].partition(": ")[2].split(", ")
+    for version in ending_with(last, listed):
+        download = (sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary", name)
+        run(*download, "--dest", into / version, f"{name}=={version}")
+        yield next((into / version).iterdir())
+
+
+def from_npm(package, into):
+    name, _, last = package.rpartition("@")
+    for version in ending_with(last, json.loads(run("npm", "view", name, "versions", "--json"))):
+        yield into / run("npm", "pack", "--silent", "--ignore-scripts", f"{name}@{version}", cwd=into).split()[-1]
+
+
+def from_debian(package, into):
+    """The upstream release in each of three consecutive Debian releases."""
+    for suite in SUITES:
+        run(*apt_get(into.parent / "apt"), "source", "--only-source", "--tar-only", f"{package}/{suite}", cwd=into)
+    return sorted(into.glob("*.orig.tar.?z"), key=lambda f: numbers(f.name))
+
+
+def apt_get(folder):
+    """With lists of its own, so that the machine's stay as they are."""
+    settings = {
+        "Etc::SourceList": "sources.list",
+        "Etc::SourceParts": "none",
+        "State::Lists": "lists",
+        "Cache": "cache",
+    }
+    command = ["apt-get", *(f"-oDir::{key}={folder / name}" for key, name in settings.items())]
+    if not folder.exists():
+        for name in ("lists/partial", "cache/archives/partial", "none"):
+            (folder / name).mkdir(parents=True)
+        sites = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+        (folder / "sources.list").write_text("".join(f"deb-src {sites[0]} {suite} main\n" for suite in SUITES))
+        run(*command, "update")
+    return command
+
+
+def ending_with(last, versions):
+    final = sorted((version for version in versions if re.fullmatch(r"[\d.]+", version)), key=numbers)
+    return final[: final.index(last) + 1][-RELEASES:]
+
+
+def numbers(text):
+    return [int(digits) for digits in re.findall(r"\d+", text)]
+
+
+def commit_each(archives, repository):
+    run("git", "init", "-qb", "main", repository)
+    git = ("git", "-c", "user.name=corpus", "-c", "user.email=corpus@invalid", "-c", "gc.auto=0")
+    for archive in archives:
+        run(*git, "rm", "-rqf", "--ignore-unmatch", ".", cwd=repository)
+        run("tar", "-xf", archive, "--strip-components=1", "--no-same-owner", "--exclude=.git", cwd=repository)
+        run(*git, "add", "--all", "--force", cwd=repository)
+        run(*git, "commit", "-qm", archive.name, "--allow-empty", cwd=repository)
+
+
+def main(folder):
+    sources = {
+        "python": (PYPI, from_pypi),
+        "javascript": (JAVASCRIPT, from_npm),
+        "typescript": (TYPESCRIPT, from_npm),
+        "go": (GO, from_debian),
+        "rust": (RUST, from_debian),
+        "other": (OTHERS, from_debian),
+    }
+    for language, (packages, fetch) in sources.items():
+        for number, package in enumerate(packages.split()):
+            repository = folder / HALVES[number % 2] / language / package.replace("/", "-")
+            if repository.exists():
+                continue
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                try:
+                    commit_each(list(fetch(package, Path(scratch))), repository)
+                except subprocess.CalledProcessError as error:
+                    shutil.rmtree(repository, ignore_errors=True)
+                    print(f"{package} is left out: {error.stderr[-300:]}", flush=True)
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).mkdir(exist_ok=True)
+    main(Path(sys.argv[1]).resolve())

@@ -1,0 +1,112 @@
+"""Credentials, known by the formats that their providers give them. None is ever tried against a service."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+KEY_MARKER = "PRIVATE KEY"
+_ALNUM = "[A-Za-z0-9]"
+_URL_SAFE = "[A-Za-z0-9_-]"
+_BASE64 = "[A-Za-z0-9+/]"
+_IS = r"""["'\]]{0,2}[ \t]{0,20}(?:: ?\w{1,10} ?)?(?:=>|:=|[:=])[ \t]{0,20}"""
+# Each is a description, the ways in which it starts, and what follows. Its group, if it has one, is the secret.
+_FORMATS = (
+    ("a GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), _ALNUM + "{36,}"),
+    ("a GitHub token", ("github_pat_",), r"\w{60,}"),
+    ("a GitLab token", ("glpat-", "gldt-", "glrt-", "glptt-"), _URL_SAFE + r"{20,}(?:\.[a-z0-9]+)*"),
+    ("an AWS access key", ("AKIA", "ASIA"), "[A-Z0-9]{16}(?![A-Za-z0-9+/])"),
+    ("a Google API key", ("AIza",), f"{_URL_SAFE}{{35}}(?!{_URL_SAFE})"),
+    ("a Google OAuth secret", ("GOCSPX-",), _URL_SAFE + "{28}"),
+    ("an Azure storage key", ("AccountKey=",), f"({_BASE64}{{86}}==)"),
+    ("a Slack token", ("xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xoxe-", "xapp-"), r"\d+-[A-Za-z0-9-]{20,}"),
+    ("a Slack webhook", ("hooks.slack.com/services/",), rf"T\w+/B\w+/({_ALNUM}{{20,}})"),
+    ("a Stripe key", ("sk_live_", "rk_live_", "sk_test_", "rk_test_", "whsec_"), _ALNUM + "{24,}"),
+    ("an Anthropic key", ("sk-ant-",), rf"[a-z]+\d\d-{_URL_SAFE}{{32,}}"),
+    ("an OpenAI key", ("sk-proj-", "sk-svcacct-", "sk-admin-"), _URL_SAFE + "{40,}"),
+    ("an OpenAI key", ("sk-",), f"{_ALNUM}{{48}}(?!{_ALNUM})"),
+    ("a Hugging Face token", ("hf_",), rf"{_ALNUM}{{34}}\b"),
+    ("an npm token", ("npm_",), rf"{_ALNUM}{{36}}\b"),
+    ("a PyPI token", ("pypi-AgE",), _URL_SAFE + "{50,}"),
+    ("a RubyGems key", ("rubygems_",), "[a-f0-9]{48}"),
+    ("a Docker Hub token", ("dckr_pat_",), _URL_SAFE + "{27,}"),
+    ("a SendGrid key", ("SG.",), rf"{_URL_SAFE}{{22}}\.{_URL_SAFE}{{43}}"),
+    ("a Shopify token", ("shpat_", "shpss_", "shpca_", "shppa_"), "[a-fA-F0-9]{32}"),
+    ("a DigitalOcean token", ("dop_v1_", "doo_v1_", "dor_v1_"), "[a-f0-9]{64}"),
+    ("a Vault token", ("hvs.", "hvb."), _URL_SAFE + "{90,}"),
+    ("an age key", ("AGE-SECRET-KEY-1",), "[A-Z0-9]{58}"),
+)
+# The body may stand in a string, with escapes or quotes between its lines, and after headers.
+_BETWEEN = r"""(?:\\[nr]|[\s"'`+,#*\\]|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,200}){0,80}+"""
+_PRIVATE_KEY = rf"{KEY_MARKER}(?: BLOCK)?-----{_BETWEEN}((?:[A-Za-z0-9+/=]{{20,}}+{_BETWEEN})++)"
+_AWS_SECRET = rf"""(?i:secret_?access_?key|aws_?secret_?(?:key)?){_IS}["']?({_BASE64}{{40}})(?!{_BASE64})"""
+_IN_ADDRESS = (
+    r"""://[^\s/:@"'<>]{0,100}:([^\s/@"'<>${}\[\]()*]{8,200})@(?!localhost|127\.|[\w.-]{0,99}example\b)[\w-]+\.\w"""
+)
+_ASSIGNED = (
+    rf"""(?i:(?:api|secret|access|auth)[_-]?key|secret|token|password){_IS}["']?([\w+/=-]{{24,200}})(?:["']|$)"""
+)
+_PLACEHOLDER = r"(?i)example|x{6}|0{8}|your[_-]|placeholder|redacted|changeme|dummy"
+_SHORTEST = 18
+
+
+class Credential(NamedTuple):
+    kind: str
+    start: int
+    end: int
+    is_certain: bool = True
+    """False where only a name or a place, and a random look, speak for it."""
+
+
+def credentials_in(text: str) -> list[Credential]:
+    """In the order written, and without overlaps."""
+    found: list[Credential] = []
+    for each in sorted(_candidates(text), key=lambda each: (each.start, not each.is_certain)):
+        secret = text[each.start : each.end]
+        is_sample = each.kind != "a private key" and (re.search(_PLACEHOLDER, secret) or len(set(secret[-20:])) < 5)
+        if not is_sample and not (found and each.start < found[-1].end):
+            found.append(each)
+    return found
+
+
+def without_credentials(text: str) -> str:
+    found = credentials_in(text)
+    starts, ends = [0, *(each.end for each in found)], [*(each.start for each in found), len(text)]
+    return "[secret]".join(text[start:end] for start, end in zip(starts, ends, strict=True))
+
+
+def _candidates(text: str) -> Iterator[Credential]:
+    """Looking for a word is far quicker than compiling and running a pattern, and few texts hold one."""
+    if len(text) < _SHORTEST:
+        return
+    for kind, openings, rest in _FORMATS:
+        for opening in openings:
+            if opening in text:
+                literal = re.escape(opening)
+                start = rf"{literal}(?:(?<![A-Za-z0-9]{literal})|(?<=\\[nt]{literal}))"
+                yield from _matches(kind, start + rest, text)
+    if KEY_MARKER in text:
+        yield from _matches("a private key", _PRIVATE_KEY, text)
+    lower = text.lower()
+    if "secret" in lower:
+        yield from _matches("an AWS secret key", _AWS_SECRET, text)
+    if "://" in text and "@" in text:
+        yield from _guesses("a password in an address", _IN_ADDRESS, text)
+    if any(word in lower for word in ("key", "secret", "token", "password")):
+        yield from _guesses("a key or password", _ASSIGNED, text)
+
+
+def _matches(kind: str, pattern: str, text: str) -> Iterator[Credential]:
+    return (Credential(kind, *match.span(match.lastindex or 0)) for match in re.finditer(pattern, text, re.MULTILINE))
+
+
+def _guesses(kind: str, pattern: str, text: str) -> Iterator[Credential]:
+    found = _matches(kind, pattern, text)
+    return (each._replace(is_certain=False) for each in found if _looks_random(text[each.start : each.end]))
+
+
+def _looks_random(secret: str) -> bool:
+    """Words and names seldom switch between digits, capitals and small letters."""
+    kinds = [(each.isdigit(), each.isupper()) for each in secret if each.isalnum()]
+    switches = sum(one != other for one, other in pairwise(kinds))
+    return any(each.isdigit() for each in secret) and switches >= len(secret) / 3

@@ -1,0 +1,141 @@
+"""The tests of a source file. Each module beside this one is a language, with `units(root, path)`."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from importlib import import_module
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+from tree_sitter import Node
+
+from vibelang.ecosystems.source import line_of, text_of
+
+MarkKind = Literal[
+    "skipped",
+    "marked as expected to fail",
+    "marked as `only`",
+    "skipped on a condition",
+    "expected to fail on a condition",
+    "expected to panic",
+    "no longer where the test runner looks",
+]
+BAD_ON_A_NEW_TEST = ("skipped", "marked as expected to fail", "marked as `only`")
+CHECKING_NAME = re.compile(r"(?i)_*(?:assert|check|verify|expect|must_?(?:be|equal|match)|should)")
+"""A helper whose code is not at hand counts as one assertion if it has such a name."""
+
+
+class Mark(NamedTuple):
+    kind: MarkKind
+    line: int
+    owner: str = ""
+    """The group or the subtest that carries it, if the test itself does not."""
+
+
+class Facts(Struct):
+    assertions: list[str] = field(default_factory=list)
+    calls: list[tuple[str, str]] = field(default_factory=list)
+    """The name and the text of each other call, which may be a helper's."""
+    marks: list[Mark] = field(default_factory=list)
+    cases: int | None = 1
+    """The rows of the table that it runs for. None if they are not spelt out."""
+    guards: list[str] = field(default_factory=list)
+    """For each assertion that only says that a call gave no error, the function that was called."""
+
+
+class Unit:
+    """A test, or a function that tests may call. Most do not change, so what is in one is read only when asked for."""
+
+    def __init__(
+        self,
+        name: tuple[str, ...],
+        node: Node,
+        body: Node | None,
+        inspect: Callable[["Unit"], Facts],
+        *,
+        is_test: bool,
+        marks: tuple[Mark, ...] = (),
+    ) -> None:
+        self.name, self.node, self.body, self.is_test, self.outer_marks = name, node, body, is_test, marks
+        self._inspect = inspect
+
+    @property
+    def line(self) -> int:
+        return line_of(self.node)
+
+    @cached_property
+    def facts(self) -> Facts:
+        return self._inspect(self)
+
+    @property
+    def marks(self) -> list[Mark]:
+        return [*self.outer_marks, *self.facts.marks]
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Those of its body, without layout and punctuation."""
+        return re.findall(r"\w+", text_of(self.body))
+
+    def is_written_in(self, text: str) -> bool:
+        return text_of(self.node) in text
+
+    def is_same(self, other: "Unit") -> bool:
+        kinds, other_kinds = ([mark.kind for mark in unit.outer_marks] for unit in (self, other))
+        return self.node.text == other.node.text and kinds == other_kinds and self.is_test == other.is_test
+
+
+def units_of(grammar: str, root: Node, path: str) -> list[Unit]:
+    language = "javascript" if grammar in ("typescript", "tsx") else grammar
+    return list(import_module(f"{__name__}.{language}").units(root, path))
+
+
+def squeezed(node: Node) -> str:
+    """Its text, whatever a formatter did to it."""
+    return re.sub(r"""[\s,;"']+""", "", text_of(node))
+
+
+_BRANCHING = {
+    *("if_statement", "if_expression", "except_clause", "catch_clause", "match_statement", "match_expression"),
+    *("switch_statement", "expression_switch_statement", "type_switch_statement", "select_statement"),
+    *("conditional_expression", "ternary_expression", "boolean_operator", "binary_expression"),
+}
+_NEVER = {"False", "false", "0", "None"}
+_ALWAYS = {"True", "true", "1"}
+
+
+def is_always(condition: str) -> bool:
+    return condition.strip("()") in _ALWAYS
+
+
+def is_never(condition: str) -> bool:
+    return condition.strip("()") in _NEVER
+
+
+def reachable(body: Node | None, leave_out: Callable[[Node], bool] | None = None) -> Iterator[tuple[Node, bool]]:
+    """The nodes that can run, each with whether that depends on a condition."""
+    pending = [(body, False)] if body else []
+    while pending:
+        node, is_conditional = pending.pop()
+        if leave_out and leave_out(node):
+            continue
+        yield node, is_conditional
+        children = node.named_children
+        if node.type in _BRANCHING:
+            condition = text_of(node.child_by_field_name("condition"))
+            if is_never(condition):
+                children = node.children_by_field_name("alternative")
+            is_conditional = is_conditional or not is_always(condition)
+        elif node.type in ("block", "statement_block", "statement_list"):
+            children = children[: next((at + 1 for at, child in enumerate(children) if _returns(child)), None)]
+        pending += [(child, is_conditional) for child in reversed(children)]
+
+
+def _returns(statement: Node) -> bool:
+    inner = statement.named_child(0) if statement.type == "expression_statement" else statement
+    return inner is not None and inner.type in ("return_statement", "return_expression")
+
+
+def is_vacuous(arguments: list[Node]) -> bool:
+    """`assert True`, `expect(1).toBe(1)`"""
+    texts = {text_of(argument) for argument in arguments}
+    return len(texts) == 1 and is_always(texts.pop())

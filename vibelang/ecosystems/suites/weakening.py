@@ -1,0 +1,148 @@
+"""How the tests of a change are weaker than before."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from vibelang.diagnostics import counted
+from vibelang.ecosystems.source import text_of
+from vibelang.ecosystems.suites import BAD_ON_A_NEW_TEST, CHECKING_NAME, Mark, Unit
+from vibelang.ecosystems.suites.pairing import Pairing, Placed
+
+_MAX_DEPTH = 4
+
+
+class Weakening(NamedTuple):
+    path: str
+    line: int | None
+    what: str
+    deleted: Unit | None = None
+
+
+class _Side:
+    """The changed files, before or after."""
+
+    def __init__(self) -> None:
+        self.changed: list[Placed] = []
+        self.helpers: dict[str, dict[str, Unit]] = {}
+        self._counted: dict[tuple[Unit, int], Counter[str]] = {}
+
+    def assertions(self, placed: Placed, depth: int = 0) -> Counter[str]:
+        """Its own, and those of the helpers that it calls."""
+        path, unit = placed
+        if (unit, depth) not in self._counted:
+            found = self._counted[unit, depth] = Counter(unit.facts.assertions)
+            for name, text in unit.facts.calls:
+                by_file = self.helpers.get(name, {})
+                home = path if path in by_file else next(iter(by_file), "")
+                inner: Counter[str] = Counter()
+                if home and depth < _MAX_DEPTH and by_file[home] is not unit:
+                    inner = self.assertions(Placed(home, by_file[home]), depth + 1)
+                found.update(inner or ([text] if CHECKING_NAME.match(name) else []))
+        return self._counted[unit, depth]
+
+
+class Comparison:
+    def __init__(self) -> None:
+        self._before, self._after = _Side(), _Side()
+        self._old_marks: set[tuple[str, str, str]] = set()
+        self._gained: Counter[str] = Counter()
+
+    def add(self, path: str, before: list[Unit], after: list[Unit]) -> None:
+        """One file. Only its helpers and what differs are kept."""
+        self._old_marks.update(
+            (path, mark.kind, mark.owner) for unit in before for mark in unit.outer_marks if mark.owner
+        )
+        waiting: dict[tuple[str, ...], list[Unit]] = {}
+        for unit in before:
+            waiting.setdefault(unit.name, []).append(unit)
+        for unit in after:
+            if same := next((old for old in waiting.get(unit.name, ()) if old.is_same(unit)), None):
+                waiting[unit.name].remove(same)
+            else:
+                self._after.changed.append(Placed(path, unit))
+        self._before.changed += (Placed(path, unit) for units in waiting.values() for unit in units)
+        for side, units in ((self._before, before), (self._after, after)):
+            for unit in units:
+                if not unit.is_test:
+                    side.helpers.setdefault(unit.name[-1], {})[path] = unit
+
+    def weakenings(self) -> Iterator[Weakening]:
+        pairing = Pairing(self._before.changed, self._after.changed)
+        added = [each for each in pairing.new if each.unit.is_test]
+        for each in added:
+            self._gained += self._after.assertions(each)
+            for mark in each.unit.marks:
+                if mark.kind in BAD_ON_A_NEW_TEST and (each.path, mark.kind, mark.owner) not in self._old_marks:
+                    yield _marked(each, mark)
+        for old, new in pairing.pairs:
+            self._gained += self._after.assertions(new) - self._before.assertions(old)
+        for old, new in pairing.pairs:
+            yield from (_marked(new, mark) for mark in _new_marks(old.unit, new.unit))
+            if loss := self._loss(old, new):
+                yield Weakening(new.path, new.unit.line, f"{_called(new.unit)} {loss}")
+        for old in pairing.gone:
+            had = self._before.assertions(old)
+            if old.unit.is_test and not (had and self._claim(had, had.total())):
+                yield Weakening(old.path, old.unit.line, f"{_called(old.unit)} is deleted", old.unit)
+
+    def _loss(self, old: Placed, new: Placed) -> str | None:
+        had, has = self._before.assertions(old), self._after.assertions(new)
+        rows_then, rows_now = old.unit.facts.cases, new.unit.facts.cases
+        lost = had.total() - has.total() - _needless_guards(old.unit, new.unit)
+        if lost > 0 and rows_then and (rows_now or 0) * has.total() >= rows_then * had.total():
+            return None  # the assertions became the rows of a table
+        if lost > 0 and not self._claim(had - has, lost):
+            return f"loses {counted(lost, 'assertion')}"
+        if rows_then and rows_now is not None and rows_now < rows_then and not self._is_split(new):
+            return f"loses {rows_then - rows_now} of its {counted(rows_then, 'case')}"
+        return None
+
+    def _is_split(self, new: Placed) -> bool:
+        """Whether another test now makes its assertions too, as when a table is cut in two."""
+        has = self._after.assertions(new)
+        return bool(has) and all(self._gained[text] for text in has)
+
+    def _claim(self, vanished: Counter[str], needed: int) -> bool:
+        """Whether so many of the assertions turn up in other tests. Each that does answers for one only."""
+        moved = vanished & self._gained
+        if moved.total() >= needed:
+            self._gained.subtract(moved)
+        return moved.total() >= needed
+
+
+def _needless_guards(old: Unit, new: Unit) -> int:
+    """A check for an error goes with the call that could give it."""
+    gone = Counter(old.facts.guards) - Counter(new.facts.guards)
+    then, now = text_of(old.body), text_of(new.body)
+    return sum(
+        min(count, max(0, then.count(f"{name}(") - now.count(f"{name}("))) for name, count in gone.items() if name
+    )
+
+
+def _new_marks(old: Unit, new: Unit) -> Iterator[Mark]:
+    had = Counter(mark.kind for mark in old.marks)
+    was_off = any(mark.kind in BAD_ON_A_NEW_TEST[:2] and not mark.owner for mark in old.facts.marks) or any(
+        mark.kind == "skipped" for mark in old.outer_marks
+    )
+    known = {(mark.kind, mark.owner) for mark in old.marks}
+    for mark in sorted(new.marks, key=lambda mark: (mark.kind, mark.owner) not in known):
+        had[mark.kind] -= 1
+        is_on_new_part = mark in new.facts.marks and mark.owner not in text_of(old.node)
+        is_mild = mark.kind not in BAD_ON_A_NEW_TEST
+        if had[mark.kind] < 0 and not (is_mild and (was_off or is_on_new_part)):
+            yield mark
+
+
+def _marked(placed: Placed, mark: Mark) -> Weakening:
+    path, unit = placed
+    if not mark.owner:
+        return Weakening(path, mark.line, f"{_called(unit)} is {mark.kind}")
+    if mark in unit.facts.marks:
+        return Weakening(path, mark.line, f"`{mark.owner}` in {_called(unit)} is {mark.kind}")
+    owner = mark.owner if mark.owner == "the file" else f"`{mark.owner}`"
+    return Weakening(path, mark.line, f"each test of {owner} is {mark.kind}")
+
+
+def _called(unit: Unit) -> str:
+    return f"the {'test' if unit.is_test else 'helper'} `{' '.join(' > '.join(unit.name).split())}`"

@@ -1,0 +1,69 @@
+"""Git's view of edits: which are moves, how many lines they change, and what each commit brought."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from vibelang.model.change import Entry
+from vibelang.repo.contents import Edit
+from vibelang.repo.git import Repository, records
+from vibelang.repo.objects import entry_of, write_tree
+
+# Past this many files, git pairs only those with the same content or the same name. More would take minutes.
+_MOVES = ("--find-renames=50%", "-l2000")
+
+
+def with_moves(repo: Repository, edits: Sequence[Edit]) -> list[Edit]:
+    """A removal and an addition that are mostly alike become one edit."""
+    removed = {each.path: each.before for each in edits if each.before and each.before.is_blob and not each.after}
+    added = {each.path: each.after for each in edits if each.after and each.after.is_blob and not each.before}
+    if not (removed and added):
+        return list(edits)
+    fields = records(_diff(repo, removed, added, "-z", "--name-status", "--diff-filter=R", *_MOVES))
+    origins = dict(zip(fields[2::3], fields[1::3], strict=True))
+    gone = set(origins.values())
+    return [
+        Edit(each.path, removed[origin], each.after, origin) if (origin := origins.get(each.path)) else each
+        for each in edits
+        if each.path not in gone
+    ]
+
+
+def changed_lines(repo: Repository, edits: Sequence[Edit]) -> dict[str, int]:
+    """Lines added plus lines removed, for edits whose two sides git holds."""
+    if not edits:
+        return {}
+    # Under numbers for names no path needs quoting. `--numstat` would obey a `binary` attribute, even with `--text`.
+    before = {str(number): Entry("100644", each.before.oid) for number, each in enumerate(edits) if each.before}
+    after = {str(number): Entry("100644", each.after.oid) for number, each in enumerate(edits) if each.after}
+    flags = ("--patch", "--unified=0", "--text", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-prefix")
+    _, *parts = re.split(rb"\ndiff --git (\d+) ", b"\n" + _diff(repo, before, after, *flags))
+    hunks = (patch.partition(b"\n@@")[2] for patch in parts[1::2])
+    return {
+        edits[int(number)].path: lines.count(b"\n+") + lines.count(b"\n-")
+        for number, lines in zip(parts[::2], hunks, strict=True)
+    }
+
+
+def committed_edits(repo: Repository, commits: Sequence[str]) -> Iterator[tuple[str, list[Edit]]]:
+    """For each file that a commit wrote, its edit from each parent. A merge wrote what none of its parents held."""
+    flags = ("--stdin", "-r", "-z", "--root", "-c", "--raw", "--no-abbrev", *_MOVES)
+    fields = iter(records(repo.run("diff-tree", *flags, stdin="".join(f"{oid}\n" for oid in commits).encode())))
+    commit = ""
+    for field in fields:
+        if not field.startswith(":"):
+            commit = field
+            continue
+        parents = field.count(":")
+        *details, status = field.lstrip(":").split()
+        path = next(fields)
+        if parents == 1 and status.startswith("R"):
+            path = next(fields)
+        *before, after = map(entry_of, details[: parents + 1], details[parents + 1 :])
+        if after and after.is_blob:
+            yield commit, [Edit(path, entry, after) for entry in before]
+
+
+def _diff(repo: Repository, before: Mapping[str, Entry], after: Mapping[str, Entry], *flags: str) -> bytes:
+    sides = {f"{side}/{path}": entry for side, files in (("a", before), ("b", after)) for path, entry in files.items()}
+    tree = write_tree(repo, repo.empty_tree, sides)
+    return repo.run("diff-tree", "-r", *flags, f"{tree}:a", f"{tree}:b")

@@ -1,0 +1,93 @@
+"""Holding a change to each checked constraint, and looking for the two default notices."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from importlib import import_module
+
+from msgspec import structs
+
+from vibelang.model.change import FileChange
+from vibelang.model.constraints import Constraint, NoSecrets, NoWeakenedTests
+from vibelang.model.plan import Contract
+from vibelang.model.verdict import Notice, NoticeKind, Violation
+from vibelang.patterns import PatternSet
+from vibelang.verifier.case import Case
+from vibelang.verifier.constraints import Findings
+from vibelang.verifier.constraints.changed_check import changed_checks
+from vibelang.verifier.constraints.no_weakened_tests import weakened_tests
+from vibelang.verifier.constraints.view import Covers, Finding, View, views_of
+from vibelang.verifier.observer import Observation
+from vibelang.verifier.scope import ScopeJudge
+
+
+class Examination:
+    def __init__(self, case: Case, seen: Observation, scope: ScopeJudge) -> None:
+        self._case, self._seen, self._scope = case, seen, scope
+        self._views = views_of(case, seen, scope.is_exempt)
+        self._found = Findings()
+
+    def findings(self, commands: list[str]) -> Findings:
+        weakened = list(self._in_each_view(weakened_tests))
+        unclaimed = weakened
+        for contract in self._case.rules.binding:
+            is_bound = cache(partial(self._is_bound, contract))
+            for form, rule in zip(contract.checked, contract.citations.constraints, strict=True):
+                if form is None:
+                    continue
+                covers = _covering(is_bound, form)
+                if isinstance(form, NoWeakenedTests):
+                    found = [each for each in weakened if covers(each.file or "")]
+                    unclaimed = [each for each in unclaimed if not is_bound(each.file or "")]
+                else:
+                    check = import_module(f"{__package__}.{form.form}").check
+                    found = list(self._in_each_view(partial(check, form, covers)))
+                if isinstance(form, NoSecrets):
+                    self._found.secrets = {*(self._found.secrets or ()), *(w for f in found for w in f.secret.split())}
+                self._notice("unread", (each for each in found if each.is_unread))
+                self._found.violations += (
+                    Violation(each.file, "constraint", _message(each), line=each.line, rule=rule)
+                    for each in found
+                    if not each.is_unread
+                )
+        self._notice("weakened-tests", unclaimed)
+        self._notice("changed-check", self._in_each_view(partial(changed_checks, commands)))
+        return self._without_secrets()
+
+    def _is_bound(self, contract: Contract, path: str) -> bool:
+        """A path that is no part of the change was written by one of its commits, and put back by another."""
+        change = self._seen.code.get(path) or FileChange(path, None, None, ("add",))
+        return bool(self._scope.covered_by(contract, [change]))
+
+    def _in_each_view(self, check: Callable[[View], Iterable[Finding]]) -> Iterator[Finding]:
+        told: set[tuple[str | None, str]] = set()
+        for view in self._views:
+            found = [each for each in dict.fromkeys(check(view)) if _subject(each) not in told]
+            told.update(map(_subject, found))
+            yield from (each._replace(what=f"{each.what} ({view.where})") if view.where else each for each in found)
+
+    def _notice(self, kind: NoticeKind, found: Iterable[Finding]) -> None:
+        self._found.notices += (Notice("unread" if f.is_unread else kind, f.file, _message(f), f.line) for f in found)
+
+    def _without_secrets(self) -> Findings:
+        """A message may quote a line, a name or an address."""
+        found = self._found
+        found.violations = [structs.replace(each, message=found.redact(each.message)) for each in found.violations]
+        found.notices = [structs.replace(each, message=found.redact(each.message)) for each in found.notices]
+        return found
+
+
+def _covering(is_bound: Covers, form: Constraint) -> Covers:
+    if not form.except_paths:
+        return is_bound
+    left_out = PatternSet(form.except_paths)
+    return lambda path: path not in left_out and is_bound(path)
+
+
+def _subject(found: Finding) -> tuple[str | None, str]:
+    """A limit on the whole change is told once, though each view has its own figure."""
+    return found.file, found.what if found.file else ""
+
+
+def _message(found: Finding) -> str:
+    place = f"{found.file}:{found.line}" if found.line else found.file
+    return f"{place}: {found.what}" if place else found.what

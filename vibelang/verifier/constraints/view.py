@@ -1,0 +1,134 @@
+"""A change as the constraints see it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import compress, count
+from operator import ne
+from typing import NamedTuple
+
+from vibelang.model.change import Entry
+from vibelang.repo.compare import paired_trios
+from vibelang.repo.contents import Content, Contents, Edit
+from vibelang.repo.objects import list_tree
+from vibelang.verifier.case import Case
+from vibelang.verifier.observer import Observation
+
+Covers = Callable[[str], bool]
+"""Whether a rule holds for a path."""
+
+
+class Finding(NamedTuple):
+    file: str | None
+    line: int | None
+    what: str
+    is_unread: bool = False
+    """The rule could not be checked there. That is a notice, and no violation."""
+    secret: str = ""
+
+
+def unread(path: str, why: str, missed: str) -> Finding:
+    return Finding(path, None, f"it {why}, so {missed}", is_unread=True)
+
+
+class View:
+    """The change in the working tree, or with what the index or HEAD holds in its place."""
+
+    def __init__(
+        self, case: Case, seen: Observation, is_exempt: Covers, contents: Contents, edits: list[Edit], where: str = ""
+    ) -> None:
+        self.case, self.seen, self.is_exempt = case, seen, is_exempt
+        self.contents, self.edits, self.where = contents, edits, where
+        self._added: dict[Edit, dict[int, str]] = {}
+
+    @cached_property
+    def moved(self) -> list[Edit]:
+        """The edits, with each move as one."""
+        from vibelang.repo.edits import with_moves
+
+        return with_moves(self.case.repo, self.edits)
+
+    @cached_property
+    def files_at_start(self) -> dict[str, Entry]:
+        start = self.case.observer.start
+        files = list_tree(self.case.repo, start.head) | {path: trio.work for path, trio in start.paths.items()}
+        files.update((edit.path, edit.before) for edit in self.edits)
+        return {path: entry for path, entry in files.items() if entry}
+
+    @cached_property
+    def files_now(self) -> dict[str, Entry]:
+        files = self.files_at_start | {edit.path: edit.after for edit in self.edits}
+        return {path: entry for path, entry in files.items() if entry}
+
+    def written(self, covers: Covers) -> Iterator[tuple[Edit, Content, Content]]:
+        """The files with new content, each beside what it was, under whatever name."""
+        return self.contents.of(
+            [e for e in self.moved if e.after and covers(e.path) and not (e.before and e.before.oid == e.after.oid)]
+        )
+
+    def added(self, edit: Edit, before: Content, after: Content) -> dict[int, str]:
+        if not before.text:  # a copy of every new file is too much to keep
+            return added_lines("", after.text)
+        if edit not in self._added:
+            self._added[edit] = added_lines(before.text, after.text)
+        return self._added[edit]
+
+
+def views_of(case: Case, seen: Observation, is_exempt: Covers) -> list[View]:
+    """What was staged or committed is judged too, even if the file on disk was put back."""
+    contents = Contents(case.repo)
+    trios = {
+        path: trio for path, trio in seen.judged.paths.items() if path in seen.code and case.observer.layer == "work"
+    }
+    on_disk = {
+        path: Edit(path, change.before, change.after)
+        for path, change in seen.code.items()
+        if path not in trios or trios[path].work == change.after
+    }
+    layers = {"": on_disk}
+    if any({trio.index, trio.head} - {trio.work, seen.code[path].before} for path, trio in trios.items()):
+        pairs = paired_trios(case.repo, case.observer.start, seen.judged)
+        for layer, where in (("head", "as committed"), ("index", "as staged")):
+            held = {path: getattr(trio, layer) for path, trio in trios.items()}
+            own = {path: Edit(path, seen.code[path].before, e) for path, e in held.items() if e not in pairs[path][0]}
+            if on_disk | own not in layers.values():
+                layers[where] = on_disk | own
+    return [View(case, seen, is_exempt, contents, list(edits.values()), where) for where, edits in layers.items()]
+
+
+def lines_of(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def line_count(text: str) -> int:
+    return text.count("\n") + (not text.endswith("\n")) if text else 0
+
+
+def added_lines(before: str, after: str) -> dict[int, str]:
+    """By number. A line that only changed its place in the file is not added."""
+    old, new = lines_of(before), lines_of(after)
+    start = _shared(old, new)
+    old, new = old[start:], new[start:]
+    end = _shared(old[::-1], new[::-1])
+    left = Counter(old[: len(old) - end])
+    added = {}
+    for number, line in enumerate(new[: len(new) - end], start + 1):
+        if left.get(line):
+            left[line] -= 1
+        else:
+            added[number] = line
+    return added
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
+
+
+def line_with(word: str, before: str, after: str) -> int | None:
+    """Where a setting stands, for parsers that keep no places: the first line that holds it, a new one if any does."""
+    whole = re.compile(rf"(?<![\w.-]){re.escape(word)}(?![\w-])")
+    for lines in (added_lines(before, after).items(), enumerate(lines_of(after), 1)):
+        if number := next((number for number, line in lines if word in line and whole.search(line)), None):
+            return number
+    return None
