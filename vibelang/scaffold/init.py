@@ -3,6 +3,8 @@
 import json
 import os
 
+from vibelang.scaffold.findings import Project
+from vibelang.scaffold.project import recognise
 from vibelang.store.layout import CHANGES, CONFIG, GITIGNORE, write_file
 
 _CONFIG = {
@@ -13,32 +15,43 @@ _CONFIG = {
 _EXAMPLE = """\
 // One change: its goal, the files that it may touch, and how to tell that it is done.
 // Edit this, then: vibe run .vibe/changes/example.vibe
-change "example" {
+change "example" {{
   goal "Say in one sentence what the change is for"
-  scope {
-    allow "src/**"
-    allow "tests/**"
-    forbid ".github/**"
-  }
-  requirements {
+  scope {{
+    {scope}
+  }}
+  requirements {{
     "Say what to add"
-  }
-  acceptance {
-    run "make test"
-  }
+  }}
+  acceptance {{
+    {acceptance}
+  }}
   rollback revert
-}
+}}
 """
+_NO_TEST = (
+    '// No test command was found. Add yours, such as: run "make test"',
+    '"Say what a person should check"',
+)
 
 
 def initialise(root: str) -> dict[str, bool]:
     """For each file, whether it was written."""
+    project = recognise(root)
+    config = {**_CONFIG, "setup": project.setup} if project.setup else _CONFIG
     files = {
-        CONFIG: json.dumps(_CONFIG, indent=2) + "\n",
-        f"{CHANGES}/example.vibe": _EXAMPLE,
+        CONFIG: json.dumps(config, indent=2) + "\n",
+        f"{CHANGES}/example.vibe": _example(project),
         GITIGNORE: "/build/\n/runs/\n",
     }
     return {name: create_file(os.path.join(root, name), text) for name, text in files.items()}
+
+
+def _example(project: Project) -> str:
+    scope = [f'allow "{pattern}"' for pattern in project.allow or ("src/**", "tests/**")]
+    scope += (f'forbid "{pattern}"' for pattern in project.forbid)
+    acceptance = [f'run "{project.test}"'] if project.test else _NO_TEST
+    return _EXAMPLE.format(scope="\n    ".join(scope), acceptance="\n    ".join(acceptance))
 
 
 def create_file(path: str, text: str) -> bool:

@@ -1,0 +1,86 @@
+import json
+
+import pytest
+
+from tests.sandbox import GOOD_EDIT
+from vibelang.compiler.vibefile import all_errors, compile_bytes
+from vibelang.scaffold.init import initialise
+from vibelang.scaffold.project import recognise
+
+EXAMPLE = ".vibe/changes/example.vibe"
+PIP = "python3 -m venv .venv && .venv/bin/python -m pip install -q"
+PYPROJECT = '[project]\nname = "a"\n[project.optional-dependencies]\ntest = ["pytest"]\n'
+JEST = '{"scripts": {"test": "jest"}}'
+UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): ...\n"
+PROJECTS = {
+    "pip": ({"pyproject.toml": PYPROJECT, "a/__init__.py": ""}, "python3 -m pytest -q", f"{PIP} -e '.[test]' pytest"),
+    "venv": (
+        {"requirements.txt": "", "venv/bin/python": "", "tests/test_a.py": UNITTEST},
+        "venv/bin/python -m unittest discover -s tests",
+        "python3 -m venv venv && venv/bin/python -m pip install -q -r requirements.txt",
+    ),
+    "django": ({"requirements.txt": "", "manage.py": ""}, "python3 manage.py test", f"{PIP} -r requirements.txt"),
+    "uv": ({"pyproject.toml": "", "uv.lock": ""}, "uv run python -m pytest -q", "uv sync"),
+    "poetry": (
+        {"pyproject.toml": "[tool.poetry]\nname = 'a'"},
+        "poetry run python -m pytest -q",
+        "python3 -m venv .venv && . .venv/bin/activate && poetry install",
+    ),
+    "npm": ({"package.json": f"\ufeff{JEST}", "package-lock.json": ""}, "npm test", "npm ci"),
+    "pnpm": ({"package.json": JEST, "pnpm-lock.yaml": ""}, "pnpm test", "pnpm install --frozen-lockfile"),
+    "yarn": ({"package.json": JEST, "yarn.lock": "__metadata:\n"}, "yarn test", "yarn install --immutable"),
+    "no tests": (
+        {"package.json": '{"scripts": {"test": "echo \\"Error: no test specified\\" && exit 1"}}'},
+        None,
+        "npm install --no-package-lock",
+    ),
+    "broken": ({"package.json": b"\xff{", "Makefile/x": ""}, None, "npm install --no-package-lock"),
+    "rust": ({"Cargo.toml": "[workspace]"}, "cargo test --workspace", "cargo fetch"),
+    "two": (
+        {"go.mod": "", "package.json": JEST, "package-lock.json": ""},
+        "npm test && go test ./...",
+        "npm ci && go mod download",
+    ),
+    "make first": ({"go.mod": "", "Makefile": "lint test: all\r\n\ttrue\r\n"}, "make test", "go mod download"),
+    "make": ({"Makefile": "test := 1\n# test:\n.PHONY: test\ncheck:\n\techo test: x\n"}, "make check", None),
+    "nothing": ({}, None, None),
+}
+
+
+@pytest.mark.parametrize(("files", "test", "setup"), PROJECTS.values(), ids=PROJECTS)
+def test_the_project_is_recognised_and_its_example_compiles(box, files, test, setup):
+    box.write(files)
+    assert all(initialise(str(box.root)).values())
+    assert json.loads(box.read(".vibe/config.json")).get("setup") == setup
+    file = compile_bytes(EXAMPLE, box.read(EXAMPLE).encode())
+    assert not all_errors([file], tuple)
+    (item,) = file.changes[0].plan.acceptance
+    assert (None if item.is_prose else item.value) == test
+
+
+def test_the_scope_names_what_is_there(box):
+    box.write(dict.fromkeys(["pyproject.toml", "uv.lock", "shop/__init__.py", "tests/a.py", ".gitlab-ci.yml"], ""))
+    project = recognise(str(box.root))
+    assert project.allow == ("shop/**", "tests/**")
+    assert project.forbid == (".github/**", "**/.env", ".gitlab-ci.yml", "uv.lock")
+
+
+def test_nothing_is_overwritten(box):
+    box.start(files={".vibe/config.json": "{}", "go.mod": ""})
+    assert "kept   .vibe/config.json" in box.vibe("init").out
+    assert box.read(".vibe/config.json") == "{}"
+
+
+@pytest.mark.needs("npm")
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"package.json": '{"scripts": {"test": "grep tidy app/main.py"}}'},
+        {"Makefile": "test:\n\tgrep tidy app/main.py\n"},
+        {"setup.cfg": "", "tests/test_a.py": UNITTEST.replace("...", "assert 'tidy' in open('app/main.py').read()")},
+    ],
+)
+def test_the_example_judges_by_the_real_tests(box, files):
+    box.start(False, files).commit("vibe init")
+    box.run("echo >> app/main.py", file=EXAMPLE, status=1)
+    box.run(GOOD_EDIT, file=EXAMPLE)
