@@ -1,37 +1,22 @@
 """A linked worktree outside the user's own."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
-from vibelang.diagnostics import VibeError
 from vibelang.process.signals import uninterrupted
 from vibelang.repo.git import Repository
+from vibelang.repo.linked import add_worktree, remove_folder, remove_worktree
 
 
 @contextmanager
 def temporary_worktree(repo: Repository, commit: str) -> Iterator[Repository]:
     """It has the checkout's folder name, a detached HEAD at the commit, and no files until `switch_to`."""
-    parent = os.path.realpath(tempfile.mkdtemp(prefix="vibe-workspace-"))
-    folder = os.path.join(parent, os.path.basename(repo.root))
-    git_dir = None
-    try:
-        if parent.startswith(repo.root + "/"):
-            raise VibeError("the temporary folder lies inside the repository", "Set TMPDIR to a folder outside it.")
+    with ExitStack() as cleanup:
         with uninterrupted():
-            repo.run(
-                "worktree", "add", "--quiet", "--detach", "--no-checkout", folder, commit, env={"GIT_INDEX_FILE": None}
-            )
-            worktree = Repository(folder, inherit=False)
-            git_dir = worktree.git_dir
+            worktree = add_worktree(repo, commit)
+            cleanup.callback(remove_worktree, worktree)
         yield worktree
-    finally:
-        with uninterrupted():
-            # Not `worktree prune`, which would also forget a worktree of the user's on an unmounted disk.
-            for made in filter(None, (parent, git_dir)):
-                remove_folder(made)
 
 
 def switch_to(worktree: Repository, commit: str) -> None:
@@ -48,15 +33,3 @@ def empty_out(worktree: Repository) -> None:
         with open(worktree.path(".git"), "xb") as link:
             link.write(os.fsencode(f"gitdir: {worktree.git_dir}\n"))
         worktree.run("read-tree", "--empty")
-
-
-def remove_folder(folder: str) -> None:
-    """Also where a tool has made folders read-only, as Go does with its module cache."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if os.path.isdir(folder):
-        os.chmod(folder, 0o700)
-        for parent, children, _ in os.walk(folder):
-            for child in children:
-                if not os.path.islink(path := os.path.join(parent, child)):
-                    os.chmod(path, 0o700)
-        shutil.rmtree(folder)

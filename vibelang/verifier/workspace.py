@@ -12,6 +12,8 @@ from vibelang.process.job import run_command
 from vibelang.repo.git import Repository
 from vibelang.repo.worktree import switch_to, temporary_worktree
 from vibelang.store.layout import CONFIG
+from vibelang.verifier.case import Case
+from vibelang.verifier.editable import editable_folders
 
 _MANIFESTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "package.json"),
@@ -26,7 +28,8 @@ class SetupError(VibeError):
 class Workspace:
     def __init__(self, checkout: Repository, repo: Repository, config: Config, progress: Progress) -> None:
         self.repo = repo
-        self.env: dict[str, str | None] = {"VIBE_CHECKOUT": checkout.root, **_redirected(checkout.root, repo.root)}
+        self._plain = {"VIBE_CHECKOUT": checkout.root, **_redirected(checkout.root, repo.root)}
+        self.env: dict[str, str | None] = dict(self._plain)
         """For every command that runs here."""
         self._config = config
         self._progress = progress
@@ -34,6 +37,7 @@ class Workspace:
     def prepare(self, commit: str, log: str | None = None, stop: Event | None = None) -> None:
         """Put the commit's files in place, and run `setup`."""
         switch_to(self.repo, commit)
+        self.env.update(self._plain)
         if not (setup := self._config.setup):
             return
         with self._progress.working(f"setup: {setup}"):
@@ -43,6 +47,8 @@ class Workspace:
             how = "timed out" if done.timed_out else f"exited {done.exit_code}"
             ending = "\n".join(done.output.splitlines()[-20:])[-4000:]
             raise SetupError(f"`setup` {how} in a fresh workspace: {setup}\n{ending}".rstrip(), f"Mend it in {CONFIG}.")
+        if os.path.isfile(self.repo.path(".venv/pyvenv.cfg")):
+            self.env["PATH"] = os.pathsep.join(filter(None, [self.repo.path(".venv/bin"), self._plain.get("PATH")]))
 
 
 def require_setup(checkout: Repository, config: Config) -> None:
@@ -64,7 +70,16 @@ def fresh_workspace(checkout: Repository, commit: str, config: Config, progress:
         yield Workspace(checkout, repo, config, progress)
 
 
-def _redirected(checkout: str, workspace: str) -> dict[str, str]:
+@contextmanager
+def workspace_for(case: Case, commit: str) -> Iterator[Workspace]:
+    """The case's repository may itself be a workspace. The environment still points into the user's checkout."""
+    require_setup(case.repo, case.rules.config)
+    checkout = Repository(root, inherit=False) if (root := case.env.get("VIBE_CHECKOUT")) else case.repo
+    with temporary_worktree(case.repo, commit) as repo:
+        yield Workspace(checkout, repo, case.rules.config, case.progress)
+
+
+def _redirected(checkout: str, workspace: str) -> dict[str, str | None]:
     def moved(path: str) -> str:
         for spelling in (os.path.normpath(path), os.path.realpath(path)) if os.path.isabs(path) else ():
             if f"{spelling}/".startswith(f"{checkout}/"):
@@ -72,4 +87,9 @@ def _redirected(checkout: str, workspace: str) -> dict[str, str]:
         return path
 
     names = [name for name in ("VIRTUAL_ENV", "PATH", "PYTHONPATH") if name in os.environ]
-    return {name: os.pathsep.join(map(moved, os.environ[name].split(os.pathsep))) for name in names}
+    entries = {name: [moved(entry) for entry in os.environ[name].split(os.pathsep)] for name in names}
+    # PYTHONPATH is searched first, so the workspace's code hides an editable install of the checkout.
+    if installed := [moved(folder) for folder in editable_folders() if moved(folder) != folder]:
+        entries["PYTHONPATH"] = entries.get("PYTHONPATH", []) + installed
+    # Bytecode that is kept outside the workspace would outlive the state that it was made for.
+    return {"PYTHONPYCACHEPREFIX": None, **{name: os.pathsep.join(paths) for name, paths in entries.items()}}

@@ -48,6 +48,10 @@ class Total:
             raise Unmet(f"row {row} holds `{cell}`, whose mark may be decimal or for thousands: write it without doubt")
         return next(iter(self._sums.values()))
 
+    def value_of(self, cell: str) -> Decimal:
+        """Of a cell that has been added."""
+        return self._read(cell.strip(), 0)[next(iter(self._sums))]
+
     def _surely_has_a_point(self, cell: str) -> bool:
         """Spreadsheets save with `;` where the comma is the decimal mark, and there `1.234` may be a thousand."""
         return "," not in cell and self._separator != ";"

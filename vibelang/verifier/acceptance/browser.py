@@ -1,6 +1,7 @@
 """The one browser of a verdict. Each item gets a profile of its own in it."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Self
@@ -15,6 +16,7 @@ from vibelang.verifier.acceptance.loop import Loop
 
 _LAUNCH_SECONDS = 120
 _CLOSE_SECONDS = 10
+_LONGEST_TMPDIR = 50
 
 
 class Chromium:
@@ -37,7 +39,8 @@ class Chromium:
         try:
             self.loop.run(self._launch, _LAUNCH_SECONDS, self._stop)
         except (TimeoutError, Error) as error:
-            said = "\n".join(str(error).splitlines()[:12])[:2000] or "it timed out"
+            first, *log = str(error).splitlines() or ["it timed out"]
+            said = "\n".join([first, *[line[:300] for line in log if line.startswith("[pid=")][:10]])
             raise VibeError(f"the browser did not start: {said}", f"Set {SETTING} to one that works.") from None
 
     @asynccontextmanager
@@ -56,8 +59,16 @@ class Chromium:
         async with self._launching:
             if not (self._browser and self._browser.is_connected()):
                 program = find_chromium(chromium.executable_path)
-                self._browser = await chromium.launch(executable_path=program, handle_sigint=False, timeout=0)
+                self._browser = await chromium.launch(
+                    executable_path=program, env=_environment(), handle_sigint=False, timeout=0
+                )
 
     async def _close(self) -> None:
         if self._driver:
             await (await self._driver).stop()  # the driver ends each browser that it started, also a starting one
+
+
+def _environment() -> dict[str, str | float | bool]:
+    """Chromium puts a socket in TMPDIR, and aborts if its path is longer than a socket's may be."""
+    is_too_long = len(os.fsencode(os.environ.get("TMPDIR", ""))) > _LONGEST_TMPDIR
+    return {name: value for name, value in os.environ.items() if not (name == "TMPDIR" and is_too_long)}

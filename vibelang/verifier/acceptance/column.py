@@ -1,6 +1,7 @@
 """`sum`: adding up a column of a CSV file, one row at a time."""
 
 import csv
+import re
 import time
 import unicodedata
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from vibelang.verifier.acceptance.context import Context, Unmet
 
 HEADER_ROWS = 100
 _SEPARATORS = ";,\t|"
+_FOOTER = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt|totaal|totale):?\s*", re.IGNORECASE)
 _LONGEST_LINE = 4 * 2**20
 
 
@@ -22,6 +24,10 @@ class _Header(NamedTuple):
     row: int
     cells: list[str]
     separator: str
+
+    @property
+    def may_be_a_title(self) -> bool:
+        return not "".join(self.cells[1:]).strip()
 
 
 def sum_faults(file: TextIO, column: str, wanted: Decimal, context: Context) -> Iterator[str]:
@@ -57,7 +63,8 @@ def _find_header(readings: dict[str, Iterator[str]], column: str) -> _Header:
             for row, cells in enumerate(islice(_rows(lines, separator), HEADER_ROWS), 1):
                 if wanted in map(_folded, cells):
                     holding.append(_Header(row, cells, separator))
-                    break
+                    if not holding[-1].may_be_a_title:
+                        break
                 names += cells[:100] if row <= 10 else ()
     if not holding:
         meant = closest(column, (name.strip() for name in names if len(name) < 200))
@@ -65,13 +72,13 @@ def _find_header(readings: dict[str, Iterator[str]], column: str) -> _Header:
         if not column.isascii() and any("\ufffd" in name for name in names):
             hint = "; the file is not UTF-8, so save it as that"
         raise Unmet(f"none of the first {HEADER_ROWS} rows has that name{hint}")
-    return min(holding, key=lambda header: (len(header.cells) == 1, header.row, -len(header.cells)))
+    return min(holding, key=lambda header: (header.may_be_a_title, header.row, -len(header.cells)))
 
 
 def _add_up(lines: Iterator[str], header: _Header, column: str) -> tuple[Decimal, int]:
     place, width = _place_of(column, header), len(header.cells)
     total = Total(header.separator if width > 1 else "")
-    row = header.row
+    row, last = header.row, header.cells
     below = islice(_rows(lines, header.separator, strict=True), header.row, None)
     try:
         for row, cells in enumerate(below, header.row + 1):
@@ -79,9 +86,14 @@ def _add_up(lines: Iterator[str], header: _Header, column: str) -> tuple[Decimal
                 raise Unmet(f"row {row} has more cells than the header: quote a cell that holds `{header.separator}`")
             if len(cells) > place and (cell := cells[place].strip()):
                 total.add(cell, row)
+                last = cells
     except csv.Error as error:
         raise Unmet(f"row {row + 1} is not CSV ({error})") from None
-    return total.result(), total.count
+    found = total.result()
+    # A last row that is called the total, and equals the sum of those above it, would count them all twice.
+    if total.count > 1 and any(map(_FOOTER.fullmatch, last)) and found == 2 * (above := total.value_of(last[place])):
+        return above, total.count - 1
+    return found, total.count
 
 
 def _place_of(column: str, header: _Header) -> int:

@@ -8,7 +8,7 @@ from vibelang.verifier.acceptance.context import Result, Task
 from vibelang.verifier.acceptance.schedule import Schedule
 from vibelang.verifier.case import Case, Options
 from vibelang.verifier.observer import Observation
-from vibelang.verifier.workspace import fresh_workspace
+from vibelang.verifier.workspace import workspace_for
 
 _CANNOT_RUN = (126, 127)
 
@@ -21,7 +21,7 @@ def rehearse(case: Case, seen: Observation) -> list[str]:
     compared = {task for task in schedule.tasks if task.item.has_two_sides}
     if compared and case.rules.config.setup:  # one that fails is better found now than after the agent's work
         commit = write_commit(case.repo, tree, seen.state.head)
-        with fresh_workspace(case.repo, commit, case.rules.config, case.progress) as workspace:
+        with workspace_for(case, commit) as workspace:
             workspace.prepare(commit)
     for task in schedule.tasks:
         task.item = structs.replace(task.item.one_sided(), when=())

@@ -10,7 +10,7 @@ from msgspec import Struct, field, structs
 from vibelang.compiler.needs import stage_of
 from vibelang.model.verdict import Check, CommandResult, Notice
 from vibelang.patterns import PatternSet
-from vibelang.store.layout import new_log_folder
+from vibelang.store.layout import PLAN_NAME, RUNS, new_log_folder
 from vibelang.verifier.acceptance.context import Context, Result, Shared, Site, Task
 from vibelang.verifier.acceptance.site import open_site
 from vibelang.verifier.acceptance.tasks import chosen_by, perform, tasks_of, with_needs
@@ -122,7 +122,10 @@ class Schedule:
 
     def _settle(self, site: Site, prefix: str, task: Task) -> None:
         obstacle = self._first_unpassed(task.needs)
-        if task.item.is_irreversible and task.work not in self._done:
+        acted = self._case.acted
+        if task.item.is_irreversible and task.work in acted:
+            self._done[task.work] = acted[task.work]
+        elif task.item.is_irreversible:
             obstacle = obstacle or self._withheld(task)
         if obstacle:
             self.results[task] = Result("blocked", obstacle)
@@ -131,6 +134,8 @@ class Schedule:
             logs = f"{prefix}check{task.number}"
             context = Context(self._case, self._seen, self._tree, task, site, logs, self._stop, self._shared)
             self._done[task.work] = perform(context)
+            if task.item.is_irreversible:
+                acted[task.work] = self._done[task.work]
         self.results[task] = self._done[task.work]
 
     def _withheld(self, task: Task) -> str | None:
@@ -148,7 +153,10 @@ class Schedule:
         question = f"All else passed. `{name}` cannot be taken back: {task.item.value}  Run it?"
         if name in case.options.authorize or case.progress.confirm(question):
             return None
-        self._waiting.append(f"`{name}` cannot be taken back: to run it, repeat this with `--authorize {quote(name)}`.")
+        how = f"repeat this with `--authorize {quote(name)}`"
+        if case.log_prefix:  # in a run, where repeating would set the agent to work again
+            how = f"use `vibe verify {RUNS}/{case.rules.contracts[0].slug}/{PLAN_NAME} --authorize {quote(name)}`"
+        self._waiting.append(f"`{name}` cannot be taken back. To run it, {how}.")
         return "it is irreversible, and nobody has authorized it"
 
     def _notice_dead_servers(self, site: Site) -> None:

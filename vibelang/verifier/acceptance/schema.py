@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache
@@ -41,6 +42,10 @@ def schema_faults(name: str, text: str, context: Context) -> list[str]:
         return [f"the schema {name} refers to `{error.ref}`: {cause or 'there is no such part'}"]
     except RecursionError:
         return [f"the JSON is nested too deeply, or the schema {name} refers to itself without end"]
+    except re.error as error:
+        return [f"in the schema {name}, `{error.pattern!s}` is not a regular expression: {error}"]
+    except ValueError as error:
+        return [f"the schema {name} cannot be used: {error}"]
     except Unmet as unmet:
         return [str(unmet)]
     return [_describe(name, best_match([error])) for error in errors]
@@ -76,12 +81,14 @@ class _Schemas:
 def _validator(name: str, context: Context) -> Any:
     schemas, root, path = context.shared.get(_Schemas, context), context.site.repo.root, posixpath.normpath(name)
     schema = schemas.read(path, root)
-    declared = schema.get("$id") if isinstance(schema, dict) else None
-    home = declared.rpartition("/")[0] + "/" if isinstance(declared, str) and "://" in declared else None
+    dialect = _dialect(schema)
+    declared = dialect.ID_OF(schema) or ""
+    has_address = bool(urlsplit(declared).scheme)
+    home = declared.rpartition("/")[0] + "/" if has_address else ""
 
     @cache
     def retrieve(uri: str) -> Resource[Any]:
-        if home and uri.startswith(home):  # a neighbour, named by way of the schema's own `$id`
+        if uri.startswith(home) if home else not urlsplit(uri).scheme:  # it lies beside the schema
             target = posixpath.join(posixpath.dirname(path), unquote(uri.removeprefix(home)))
         elif uri.startswith("file:///"):
             target = unquote(urlsplit(uri).path[1:])
@@ -93,10 +100,10 @@ def _validator(name: str, context: Context) -> Any:
         if isinstance(instance, str) and not search(expression, instance, context, by_line=False):
             yield ValidationError(f"{instance!r} does not match {expression!r}")
 
-    kind = validators.extend(_dialect(schema), {"pattern": pattern, "multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+    kind = validators.extend(dialect, {"pattern": pattern, "multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
     if isinstance(schema, dict):
         # Its address is what relative references start from. `$schema` would switch back to the plain validator.
-        own = {} if home else {"id" if "id" in kind.META_SCHEMA else "$id": f"file:///{quote(path)}"}
+        own = {} if has_address else {"id" if "id" in kind.META_SCHEMA else "$id": f"file:///{quote(path)}"}
         schema = {key: value for key, value in schema.items() if key != "$schema"} | own
     return kind(schema, registry=Registry(retrieve=retrieve))  # type: ignore[call-arg]
 

@@ -13,7 +13,7 @@ from vibelang.verifier.acceptance.context import Context, Result, Site
 from vibelang.verifier.acceptance.site import TrackedFiles
 from vibelang.verifier.acceptance.tasks import perform, with_needs
 from vibelang.verifier.scope import ScopeJudge
-from vibelang.verifier.workspace import SetupError, Workspace, fresh_workspace
+from vibelang.verifier.workspace import SetupError, Workspace, workspace_for
 
 _WITHOUT = "without the change"
 _WITH = "with the change, in a fresh workspace"
@@ -36,7 +36,7 @@ def on_both_sides(
     # Undoing the change, unlike checking out the base commit, keeps uncommitted work that was there before it.
     undone = {path: change.before for path, change in context.seen.code.items() if path not in kept}
     unchanged = write_commit(case.repo, write_tree(case.repo, changed, undone), case.base)
-    with fresh_workspace(case.repo, unchanged, case.rules.config, case.progress) as workspace:
+    with workspace_for(case, unchanged) as workspace:
         try:
             base = _side(context, workspace, unchanged, measure, is_base=True)
             empty_out(workspace.repo)

@@ -19,7 +19,7 @@ from vibelang.verifier.observer import Observation
 def item_environment(case: Case, seen: Observation, log_prefix: str) -> dict[str, str | None]:
     listing = f"{log_prefix}changed.txt"
     write_file(listing, os.fsencode("".join(f"{path}\n" for path in sorted(seen.code))))
-    return {"VIBE_BASE": case.base, "VIBE_CHANGED": listing}
+    return {**case.env, "VIBE_BASE": case.base, "VIBE_CHANGED": listing}
 
 
 @contextmanager
@@ -29,12 +29,12 @@ def open_site(case: Case, seen: Observation, tree: Callable[[], str], log_prefix
     with ExitStack() as outer:
         repo = case.repo
         if _differs_on_disk(case, seen):
-            from vibelang.verifier.workspace import fresh_workspace
+            from vibelang.verifier.workspace import workspace_for
 
             commit = write_commit(repo, tree(), seen.state.head) if seen.judged.paths else seen.state.head
-            workspace = outer.enter_context(fresh_workspace(repo, commit, case.rules.config, case.progress))
+            workspace = outer.enter_context(workspace_for(case, commit))
             workspace.prepare(commit, f"{log_prefix}setup.log")
-            repo, env = workspace.repo, {**workspace.env, **env}
+            repo, env = workspace.repo, {**env, **workspace.env}
         guard = None if case.observer.layer == "work" else TrackedFiles(repo)
         yield Site(repo, env, outer.enter_context(ExitStack()), guard)
 
