@@ -102,6 +102,8 @@ def test_changed_files_are_what_a_plain_walk_shows(users, agents):
     st.lists(FILE_STEPS | INDEX_STEPS, max_size=4),
     st.lists(FILE_STEPS | INDEX_STEPS | HISTORY_STEPS | IGNORE_STEPS, max_size=8),
 )
+@example(["rm app/*", "rm README.md; mkdir -p README.md/a"], ["git checkout -q -- ."])
+@example([], ["rm app/*"])
 @example(["echo mine > notes"], ["echo notes >> .gitignore", "echo theirs > notes"])
 def test_rollback_restores_the_start_exactly_and_redo_loses_nothing(users, agents):
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, (box := Sandbox(folder)).env, clear=True):

@@ -3,20 +3,27 @@
 import os
 import stat
 from collections.abc import Collection, Iterator, Mapping
+from itertools import takewhile
 
 from vibelang.repo.git import Repository, nul_ended, records
+from vibelang.repo.state import State, folders_of
 
 
-def untracked_folders(repo: Repository, ignored: Collection[str]) -> dict[str, int]:
-    """Each folder that holds no tracked file and is not ignored, with its permissions. Empty ones are among them."""
+def untracked_folders(repo: Repository, state: State) -> dict[str, int]:
+    """Each folder that is not ignored and may hold no tracked file, with its permissions."""
     listed = records(repo.run("ls-files", "-z", "--others", "--directory", "--exclude-standard"))
     pending = [name[:-1] for name in listed if name.endswith("/")]
-    folders = {}
+    ignored, folders = set(state.ignored), {}
+    # Git lists no folder that the index knows of, even if all its files are gone.
+    for path in (path for path, trio in state.paths.items() if trio.index and not trio.work):
+        for folder in takewhile(lambda name: is_real_folder(repo.path(name)), folders_of(f"{path}/")):
+            folders[folder] = _permissions(repo.path(folder))
+            pending += [path] if folder == path else []
     while pending:
         folder = pending.pop()
         if f"{folder}/" in ignored or os.path.lexists(repo.path(f"{folder}/.git")):
             continue
-        folders[folder] = stat.S_IMODE(os.lstat(repo.path(folder)).st_mode)
+        folders[folder] = _permissions(repo.path(folder))
         pending += [f"{folder}/{child.name}" for child in _children(repo.path(folder)) if _is_folder(child)]
     return folders
 
@@ -67,6 +74,15 @@ def _children(folder: str) -> list[os.DirEntry[str]]:
             return list(children)
     except (PermissionError, FileNotFoundError, NotADirectoryError):
         return []
+
+
+def _permissions(path: str) -> int:
+    return stat.S_IMODE(os.lstat(path).st_mode)
+
+
+def is_real_folder(path: str) -> bool:
+    """A folder, and not a link to one."""
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
 def _is_folder(child: os.DirEntry[str]) -> bool:

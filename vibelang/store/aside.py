@@ -3,6 +3,7 @@
 import os
 import shutil
 
+from vibelang.repo.folders import is_real_folder
 from vibelang.repo.git import Repository
 from vibelang.store.layout import new_id
 
@@ -17,7 +18,7 @@ class Aside:
         target = os.path.join(self.folder, name.lstrip("/"))
         try:
             os.makedirs(os.path.dirname(target), exist_ok=True)
-            if os.path.isdir(target) and not os.path.islink(target) and _is_folder(path):
+            if is_real_folder(target) and is_real_folder(path):
                 _merge(path, target)
                 os.rmdir(path)
                 return target
@@ -26,7 +27,7 @@ class Aside:
         except OSError:
             os.makedirs(spare := f"{self.folder}-{new_id()}")
             target = os.path.join(spare, os.path.basename(name))
-        if _is_folder(path) and not os.access(path, os.W_OK):
+        if is_real_folder(path) and not os.access(path, os.W_OK):
             os.chmod(path, 0o700)  # moving a folder writes its `..`
         shutil.move(path, target)
         return target
@@ -42,11 +43,7 @@ def _merge(source: str, destination: str) -> None:
         one, other = os.path.join(source, name), os.path.join(destination, name)
         if not os.path.lexists(other):
             shutil.move(one, other)
-        elif _is_folder(one) and _is_folder(other) and name != ".git":
+        elif is_real_folder(one) and is_real_folder(other) and name != ".git":
             _merge(one, other)
             if not os.listdir(one):
                 os.rmdir(one)
-
-
-def _is_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)

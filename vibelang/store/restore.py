@@ -180,7 +180,7 @@ class _Restoration:
     def _restore_folders(self) -> None:
         """A new folder goes with the caches that tools left in it, but stays if it holds only ignored files."""
         emptied = {folder for path in self._removed for folder in folders_of(path)}
-        for folder in sorted(untracked_folders(self._repo, self._was_ignored).keys() - self._target.folders.keys()):
+        for folder in sorted(untracked_folders(self._repo, self._target.state).keys() - self._target.folders.keys()):
             if folder == ".vibe" or is_output_path(f"{folder}/") or not self._bench.exists(folder):
                 continue
             if folder in emptied or not any(files for _, _, files in os.walk(self._repo.path(folder))):

@@ -77,7 +77,7 @@ def take_snapshot(home: Repository, repo: Repository, state: State, watch: Watch
     """The copies go to `home`, the outermost repository, which outlives those nested in it."""
     snapshot_id = new_id()
     pinning = Background(lambda: _pin(repo, snapshot_id, state))
-    folders = Background(lambda: untracked_folders(repo, set(state.ignored)))
+    folders = Background(lambda: untracked_folders(repo, state))
     vault = Vault(home)
     watched = watch.entries(repo, state.ignored)
     on_disk = {path: trio.work for path, trio in state.paths.items() if trio.work and trio.work.mode != SUBMODULE}

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from vibelang.model.change import Entry
+from vibelang.repo.folders import is_real_folder
 from vibelang.repo.git import Repository
 from vibelang.repo.index import check_out
 from vibelang.repo.state import folders_of
@@ -67,7 +68,7 @@ class Workbench:
             return
         for folder in folders_of(f"{path}/"):
             full = self._repo.path(folder)
-            if os.path.islink(full) or not os.path.isdir(full):
+            if not is_real_folder(full):
                 self.clear(folder)
                 self._open_up(os.path.dirname(full))
                 os.mkdir(full)
