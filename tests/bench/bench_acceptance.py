@@ -11,7 +11,7 @@ FILES = {
     "index.html": "<!doctype html><p>Hello",
 }
 SERVE = 'serve "python -m http.server -b 127.0.0.1 $PORT"'
-NOTE_CPU = "run \"python -c 'import psutil; print(sum(psutil.Process($PPID).cpu_times()[:2]))' >> $OUT/cpu\""
+NOTE_CPU = """run 'python -c "import psutil; print(sum(psutil.Process($PPID).cpu_times()[:2]))" >> $OUT/cpu' """
 # The name of the row, what comes first, the item, and how many more are timed.
 KINDS = (
     ("run", "", 'run "true"', 100),

@@ -38,7 +38,8 @@ def launches(box):
 
 
 @pytest.mark.needs("chromium")
-def test_steps_in_one_browser_with_a_profile_each(judge, launches):
+def test_steps_in_one_browser_with_a_profile_each(judge, box, launches):
+    box.env["http_proxy"] = "http://127.0.0.1:0"
     form = (
         'test "form" { visit "/form.html" see \'Order (it\\\'s "new")\' see "Shadowed" not see "Secret"'
         ' not see "Folded" fill "Name" "Zoë B" fill "town" "Ulm" fill "Size" "Large" click "Gift" click "Save"'

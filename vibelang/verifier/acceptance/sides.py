@@ -56,7 +56,7 @@ def _side(
         if is_base:
             raise  # no work of the agent's can mend it
         raise _Unprepared(Result("failed", error.message, log=f"{logs}-setup.log")) from None
-    tracked = TrackedFiles(workspace.repo)
+    tracked = None if is_base else TrackedFiles(workspace.repo)
     with ExitStack() as resources:
         site = Site(workspace.repo, {**context.site.env, **workspace.env}, resources)
         for need in with_needs(context.task.needs):
@@ -68,7 +68,7 @@ def _side(
                 cause = f"it needs `{need.item.label}`, which fails {_WITHOUT if is_base else _WITH}"
                 raise _Unprepared(structs.replace(_told(result, cause), command=None))
         result = measure(structs.replace(context, site=site, log_prefix=logs))
-    if not is_base and result.status == "passed" and (edited := _barred_edits(context, tracked)):
+    if tracked and result.status == "passed" and (edited := _barred_edits(context, tracked)):
         return structs.replace(result, status="failed", detail=f"it edited {listing(edited[:5], 'and')}, and may not")
     return result
 
