@@ -1,4 +1,4 @@
-"""Getting missing commits from `origin`. Nothing here moves a ref."""
+"""Getting missing commits from a remote. Nothing here moves a ref."""
 
 import os
 
@@ -6,6 +6,7 @@ from vibelang.diagnostics import VibeError
 from vibelang.repo.git import Repository
 from vibelang.repo.refs import resolve
 
+ORIGIN = "origin"
 FETCH_HINT = (
     "Fetch the history first: `fetch-depth: 0` for actions/checkout, `GIT_DEPTH: 0` in GitLab CI,"
     " or `git fetch --unshallow`."
@@ -14,7 +15,7 @@ _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-g
 
 
 def shallow_boundary(repo: Repository) -> set[str]:
-    """The commits whose parents the clone lacks."""
+    """The commits whose parents the clone lacks. Git also lists a root commit there, if the depth ended at it."""
     try:
         with open(os.path.join(repo.common_dir, "shallow"), encoding="ascii") as file:
             return set(file.read().split())
@@ -22,18 +23,32 @@ def shallow_boundary(repo: Repository) -> set[str]:
         return set()
 
 
-def remote_tip(repo: Repository, *refs: str) -> str | None:
-    """The commit of the first of these full ref names that `origin` has now."""
-    lines = (repo.ask("ls-remote", "--", "origin", *refs) or "").split("\n")
+def cut_off(repo: Repository, commits: set[str]) -> bool:
+    """Whether any of the commits has a parent that the clone lacks."""
+    ends = commits & shallow_boundary(repo)
+    return any(repo.run("cat-file", "commit", end).split(b"\n")[1].startswith(b"parent ") for end in ends)
+
+
+def remote_tip(repo: Repository, *refs: str, remote: str = ORIGIN) -> str | None:
+    """The commit of the first of these full ref names that the remote has now."""
+    lines = (repo.ask("ls-remote", "--", remote, *refs) or "").split("\n")
     tips = {line.split("\t")[1]: line.split("\t")[0] for line in lines if line}
     return next((tips[ref] for ref in refs if ref in tips), None)
 
 
-def obtain(repo: Repository, oid: str) -> str | None:
+def is_partial_clone(repo: Repository) -> bool:
+    """Whether it takes only some of origin's branches or history."""
+    refspecs = repo.ask("config", "--get-all", f"remote.{ORIGIN}.fetch")
+    return refspecs is not None and ("*" not in refspecs or bool(shallow_boundary(repo)))
+
+
+def obtain(repo: Repository, oid: str, remote: str = ORIGIN) -> str | None:
     """The commit that a full object name stands for, fetched if need be."""
     if found := resolve(repo, oid):
         return found
-    repo.call(*_FETCH, *(["--depth=1"] if shallow_boundary(repo) else []), "--", "origin", oid)
+    # Only origin is asked for more history later.
+    depth = ["--depth=1"] if remote == ORIGIN and shallow_boundary(repo) else []
+    repo.call(*_FETCH, *depth, "--", remote, oid)
     return resolve(repo, oid)
 
 
@@ -47,7 +62,7 @@ class Deepener:
     def deepen(self, purpose: str) -> None:
         before = shallow_boundary(self._repo)
         self._depth *= 8
-        done = self._repo.call(*_FETCH, f"--deepen={self._depth}", "--", "origin", *sorted(before))
+        done = self._repo.call(*_FETCH, f"--deepen={self._depth}", "--", ORIGIN, *sorted(before))
         if shallow_boundary(self._repo) == before:
             said = done.stderr.decode(errors="replace").strip().split("\n")[0]
             raise VibeError(f"the clone is too shallow {purpose}, and origin gave no more\n{said}".rstrip(), FETCH_HINT)

@@ -14,8 +14,9 @@ from vibelang.model.plan import Contract
 from vibelang.model.verdict import Notice, Violation
 from vibelang.repo.git import Repository
 from vibelang.repo.objects import read_objects
+from vibelang.rules.catalogue import homes_of, likely_homes, vibefiles_at
 from vibelang.rules.files import changes_of, compile_alone, declared_slugs, read_rule
-from vibelang.rules.landed import Landings, vibefiles_at
+from vibelang.rules.landed import Landings
 from vibelang.store.layout import CHANGES, CONFIG, POLICY, is_contract_path
 
 
@@ -46,9 +47,11 @@ class Rulebook:
     def rules_alone(self) -> Rules:
         """A change to nothing but the rules passes if they compile, even if the target's own do not."""
         for path in self._edits:
-            if (data := self._edited(path)) is not None and path == CONFIG:
+            if (data := self._edited(path)) is None:
+                continue
+            if path == CONFIG:
                 read_config(data, path)
-            elif data is not None and path.endswith(".vibe"):
+            elif path.endswith(".vibe"):
                 compile_alone(path, data)
         return Rules((), None, Config())
 
@@ -62,15 +65,13 @@ class Rulebook:
         self._fetch(())
         contracts = [contract for path in self._added() for contract in self._contracts_in(path)]
         violations, notices = [], []
-        for slug in slugs:
-            homes = [path for path, declared in self._catalogue.items() if slug in declared]
-            is_brought = any(contract.slug == slug for contract in contracts)
-            live = [path for path in homes if not self._landings.landed(path, [slug])]
+        brought = {contract.slug for contract in contracts}
+        for slug, (homes, live) in self._look_up(slugs).items():
             contracts += [found for path in live for found in self._contracts_in(path) if found.slug == slug]
-            if homes and not live and not is_brought:
+            if homes and not live and slug not in brought:
                 message = f"a commit names `{slug}`, which has landed and permits nothing more"
                 notices.append(Notice("reused-contract", homes[0], message))
-            elif not homes and not is_brought:
+            elif not homes and slug not in brought:
                 message = f"a commit names the contract `{slug}`, and {CHANGES}/ has none of that name"
                 violations.append(Violation(None, "no-contract", message))
         return self._with_policy(contracts, violations, notices)
@@ -128,12 +129,22 @@ class Rulebook:
     def _landings(self) -> Landings:
         return Landings(self._repo, self._target, self._policy)
 
-    @cached_property
-    def _catalogue(self) -> dict[str, list[str]]:
-        """The slugs that each of the target's Vibefiles declares."""
-        files = vibefiles_at(self._repo, self._target)
+    def _look_up(self, slugs: Sequence[str]) -> dict[str, tuple[list[str], list[str]]]:
+        """For each slug, the target's files that declare it, and those of them in which it has not landed."""
+        found: dict[str, tuple[list[str], list[str]]] = {}
+        if slugs:
+            found |= self._sorted_out(likely_homes(self._repo, self._target, slugs), slugs)
+        if missed := [slug for slug in slugs if not found[slug][1]]:
+            found |= self._sorted_out(vibefiles_at(self._repo, self._target), missed)
+        return found
+
+    def _sorted_out(self, files: dict[str, bytes], slugs: Sequence[str]) -> dict[str, tuple[list[str], list[str]]]:
         self._at_target.update(files)
-        return {path: declared_slugs(self._read(path) or b"") for path in files}
+        homes = homes_of({path: self._read(path) or b"" for path in files}, slugs)
+        return {
+            slug: (paths, [path for path in paths if not self._landings.landed(path, [slug])])
+            for slug, paths in homes.items()
+        }
 
     def _hint(self, path: str) -> str:
         if self._at_target.get(path) is None or (self._trust_edits and path in self._edits):
@@ -141,7 +152,8 @@ class Rulebook:
         return f"This is {path} as the target has it ({self._target[:7]}). Mend it there, in a change of its own."
 
     def _read(self, path: str) -> bytes | None:
-        self._fetch([path])
+        if path not in self._at_target:
+            self._fetch([path])
         if self._trust_edits and path in self._edits and self._at_target[path] is not None:
             return self._edited(path)
         return self._at_target[path]

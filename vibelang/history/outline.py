@@ -1,0 +1,28 @@
+"""The titles and goals in a Vibefile's text. Parsing a thousand files for them would take ten times as long."""
+
+import re
+from typing import NamedTuple
+
+from vibelang.compiler.slug import slug_of
+from vibelang.rules.files import _COMMENT, _STRING
+from vibelang.syntax.encoding import MAX_BYTES
+from vibelang.syntax.strings import unquote
+
+_HEADS = rf"(?s)(change|goal)(?:\s|{_COMMENT})*+({_STRING})|{_STRING}|{_COMMENT}"
+
+
+class Outline(NamedTuple):
+    title: str
+    goal: str
+
+
+def outlines(data: bytes) -> dict[str, Outline]:
+    """By slug."""
+    found: list[Outline] = []
+    text = data[:MAX_BYTES].decode(errors="replace").replace("\r\n", "\n")
+    for keyword, string in re.findall(_HEADS, text):
+        if keyword == "change":
+            found.append(Outline(unquote(string), ""))
+        elif keyword and found:
+            found[-1] = Outline(found[-1].title, unquote(string))
+    return {slug_of(each.title): each for each in found}

@@ -1,0 +1,34 @@
+"""Which Vibefile of a commit declares a slug. Of a thousand files, none is parsed to find out."""
+
+import re
+from collections.abc import Collection
+
+from vibelang.repo.git import Repository, records
+from vibelang.repo.objects import list_tree, read_objects
+from vibelang.rules.files import declared_slugs
+from vibelang.store.layout import CHANGES, is_contract_path
+
+
+def vibefiles_at(repo: Repository, commit: str) -> dict[str, bytes]:
+    entries = {path: entry for path, entry in list_tree(repo, commit, CHANGES).items() if is_contract_path(path)}
+    contents = read_objects(repo, [entry.oid for entry in entries.values()])
+    return {path: content or b"" for path, content in zip(entries, contents, strict=True)}
+
+
+def likely_homes(repo: Repository, commit: str, slugs: Collection[str]) -> dict[str, bytes]:
+    """The files where one line has the words of a slug in order. That is quick, and misses only unusual titles."""
+    wanted = "\n".join("[^a-z0-9]*".join(re.findall("[a-z0-9]+", slug)) for slug in slugs)
+    flags = ("-lziE", "--text", "--no-textconv", "--no-color", "--threads=1", "-f", "-")
+    done = repo.call("grep", *flags, commit, "--", CHANGES, stdin=wanted.encode())
+    paths = [path for name in records(done.stdout) if is_contract_path(path := name.partition(":")[2])]
+    contents = read_objects(repo, [f"{commit}:{path}" for path in paths])
+    return {path: content or b"" for path, content in zip(paths, contents, strict=True)}
+
+
+def homes_of(files: dict[str, bytes], slugs: Collection[str]) -> dict[str, list[str]]:
+    """For each slug, the paths that declare it."""
+    homes: dict[str, list[str]] = {slug: [] for slug in slugs}
+    for path, data in files.items():
+        for slug in homes.keys() & declared_slugs(data):
+            homes[slug].append(path)
+    return homes
