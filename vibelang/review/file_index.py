@@ -7,6 +7,9 @@ from unicodedata import normalize
 
 from vibelang.ecosystems import lock_files_for
 from vibelang.patterns import Glob, parse_pattern
+from vibelang.process.background import Background
+from vibelang.repo.git import Repository
+from vibelang.repo.listing import list_files, list_ignored
 
 
 class FileIndex(tuple[str, ...]):
@@ -14,6 +17,9 @@ class FileIndex(tuple[str, ...]):
 
     A name that ends in `/` is a folder whose content is not known.
     """
+
+    ignored: frozenset[str] = frozenset()
+    """A `forbid` may be meant for these, but no change is made of them."""
 
     @classmethod
     def of(cls, paths: Sequence[str]) -> "FileIndex":
@@ -42,7 +48,7 @@ class FileIndex(tuple[str, ...]):
     def locks(self) -> dict[str, list[str]]:
         """The lock files of each manifest that has any. In a workspace they lie in a folder above it."""
         names = {name for name in {path.rpartition("/")[2] for path in self} if lock_files_for(name)}
-        present = set(self) if names else set()
+        present = set(self) - self.ignored if names else set()
         found = {}
         for path in filter(lambda path: path.rpartition("/")[2] in names, self if names else ()):
             *folders, name = path.split("/")
@@ -68,6 +74,13 @@ class FileIndex(tuple[str, ...]):
         keys = _canonical("\0".join(self), ignore_case).split("\0")
         order = sorted(range(len(self)), key=keys.__getitem__)
         return [keys[at] for at in order], [self[at] for at in order]
+
+
+def index_of(repo: Repository) -> FileIndex:
+    ignored = Background(lambda: list_ignored(repo))
+    index = FileIndex([*list_files(repo), *ignored.result()])
+    index.ignored = frozenset(ignored.result())
+    return index
 
 
 def _canonical(text: str, ignore_case: bool) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from vibelang.compiler.lower import Declaration
 from vibelang.compiler.vibefile import Vibefile
 from vibelang.diagnostics import Diagnostic
-from vibelang.model.acceptance import Judge, Tool
 from vibelang.model.faults import Fault
 from vibelang.model.plan import Contract
 from vibelang.patterns import PatternSet, parse_pattern, refusal
@@ -90,7 +89,7 @@ def _wrong_case(contract: Contract, files: FileIndex) -> Iterator[Fault]:
 
 
 def _unchecked(contract: Contract) -> Iterator[Fault]:
-    if all(item.is_prose or isinstance(item, Judge | Tool) for item in contract.plan.acceptance):
+    if all(item.is_prose or item.needs_conversation for item in contract.plan.acceptance):
         message = "`vibe verify` can check none of these items, so any edit in scope meets them"
         yield Fault(("acceptance",), "no-checked-item", message, 'Add one such as `run "make test"`.')
 

@@ -8,6 +8,9 @@ from vibelang.repo.objects import list_tree, read_objects
 from vibelang.rules.files import declared_slugs
 from vibelang.store.layout import CHANGES, is_contract_path
 
+# Git reads a whole folder again for each file that is asked for by its path.
+_FEW = 50
+
 
 def vibefiles_at(repo: Repository, commit: str) -> dict[str, bytes]:
     entries = {path: entry for path, entry in list_tree(repo, commit, CHANGES).items() if is_contract_path(path)}
@@ -16,11 +19,14 @@ def vibefiles_at(repo: Repository, commit: str) -> dict[str, bytes]:
 
 
 def likely_homes(repo: Repository, commit: str, slugs: Collection[str]) -> dict[str, bytes]:
-    """The files where one line has the words of a slug in order. That is quick, and misses only unusual titles."""
-    wanted = "\n".join("[^a-z0-9]*".join(re.findall("[a-z0-9]+", slug)) for slug in slugs)
+    """The files with a title that has the words of a slug. That is quick, and misses only what is oddly written."""
+    titles = ("[^a-z0-9]*".join(["", *re.findall("[a-z0-9]+", slug), ""]) for slug in slugs)
+    wanted = "\n".join(f"change *[\"']{title}[\"']" for title in titles)
     flags = ("-lziE", "--text", "--no-textconv", "--no-color", "--threads=1", "-f", "-")
     done = repo.call("grep", *flags, commit, "--", CHANGES, stdin=wanted.encode())
     paths = [path for name in records(done.stdout) if is_contract_path(path := name.partition(":")[2])]
+    if len(paths) > _FEW:
+        return vibefiles_at(repo, commit)
     contents = read_objects(repo, [f"{commit}:{path}" for path in paths])
     return {path: content or b"" for path, content in zip(paths, contents, strict=True)}
 

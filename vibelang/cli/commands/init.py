@@ -5,10 +5,24 @@ from vibelang.scaffold.init import initialise
 
 
 @click.command("init")
+@click.option("--ci", type=click.Choice(["github", "gitlab"], case_sensitive=False), help="Also write the CI job.")
+@click.option("--from", "source", metavar="URL", help="Where the job's pip finds vibe, such as a git URL.")
 @repo_option
-def command(folder: str) -> int:
-    """Write a configuration and an example Vibefile. Nothing is overwritten."""
-    for name, is_new in initialise(project_root(folder)).items():
+def command(ci: str | None, source: str | None, folder: str) -> int:
+    """Write a configuration and a first Vibefile. Nothing is overwritten."""
+    root = project_root(folder)
+    if ci:
+        from vibelang.scaffold.ci import adopt, checked_source
+
+        files, steps = adopt(root, ci, checked_source(source), initialise(root))
+    elif source is not None:
+        raise click.UsageError("--from needs --ci")
+    else:
+        files, steps = (
+            initialise(root),
+            ["edit .vibe/changes/example.vibe, then `vibe run .vibe/changes/example.vibe`."],
+        )
+    for name, is_new in files.items():
         print(f"{'wrote' if is_new else 'kept '}  {name}")
-    print("\nNext: edit .vibe/changes/example.vibe, then `vibe run .vibe/changes/example.vibe`.")
+    print("\nNext:", *steps, sep="\n  - " if len(steps) > 1 else " ")
     return 0

@@ -1,15 +1,23 @@
 import os
-from typing import IO
+from functools import partial
+from typing import IO, TYPE_CHECKING
 
 import click
 
+from vibelang.cli.formats import Reporting, format_options
 from vibelang.cli.options import Words, json_option, located, print_json, repo_option, verdict_options
 from vibelang.process.background import Background
 from vibelang.repo.git import Repository
 from vibelang.repo.state import Layer, capture
 
+if TYPE_CHECKING:
+    from vibelang.model.verdict import Verdict
+    from vibelang.report.console import Console
 
-@click.command("verify")
+_FORMATS = ("text", "json", "markdown", "sarif", "junit", "github")
+
+
+@click.command("verify", cls=Reporting)
 @click.argument("contracts", nargs=-1, type=click.Path())
 @click.option("--base", metavar="REF", help="The target. The default is the CI job's, else the default branch.")
 @click.option("--committed", is_flag=True, help="Judge HEAD alone.")
@@ -20,6 +28,7 @@ from vibelang.repo.state import Layer, capture
 @click.option("--waive", type=Words("Reason"), default=(), metavar="REASON,…", help="Overrule these violations.")
 @click.option("--by", metavar="WHO", help="Who waives them.")
 @verdict_options
+@format_options(_FORMATS)
 @repo_option
 @json_option
 def command(
@@ -35,6 +44,8 @@ def command(
     strict: bool,
     strict_on: tuple[str, ...],
     authorize: tuple[str, ...],
+    forms: tuple[str, ...],
+    outputs: tuple[str, ...],
     folder: str,
     as_json: bool,
 ) -> int:
@@ -49,24 +60,19 @@ def command(
         raise click.UsageError("--scope-only and --only exclude each other")
     if waive and not (by and by.strip()):
         raise click.UsageError("--waive needs --by WHO: the report names who gave the waiver")
-    repo = Repository(folder)
-    # Git works while Python imports. A run's plan is judged from its saved start, which needs another kind of look.
-    early = (
-        None if any(".vibe/runs/" in os.path.abspath(path) for path in contracts) else Background(lambda: capture(repo))
-    )
-    from vibelang.report.console import Console
-    from vibelang.verifier.case import Options
-    from vibelang.verifier.verify import verify
 
-    console = Console(json=as_json)
-    layer: Layer = "head" if committed else "index" if staged else "work"
-    verdict = verify(
-        repo,
-        [located(path, folder) for path in contracts],
-        base=base,
-        layer=layer,
-        message=message_file.read().decode(errors="replace") if message_file else "",
-        options=Options(
+    def judge(repo: Repository, keeps_stdout: bool) -> tuple["Verdict", "Console"]:
+        # Git works while Python imports. A run's plan is judged from its saved start, which needs another kind of look.
+        is_run = any(".vibe/runs/" in os.path.abspath(path) for path in contracts)
+        early = None if is_run else Background(lambda: capture(repo))
+        from vibelang.report.console import Console
+        from vibelang.rules.trailers import written_message
+        from vibelang.verifier.case import Options
+        from vibelang.verifier.verify import verify
+
+        console = Console(json=keeps_stdout)
+        layer: Layer = "head" if committed else "index" if staged else "work"
+        options = Options(
             scope_only=scope_only,
             only=only,
             authorize=authorize,
@@ -74,9 +80,29 @@ def command(
             strict_on=strict_on,
             waive=waive,
             waived_by=by or "",
-        ),
-        progress=console,
-        state=early.result() if early else None,
-    )
-    print_json(verdict) if as_json else console.judged(verdict)
+        )
+        verdict = verify(
+            repo,
+            [located(path, folder) for path in contracts],
+            base=base,
+            layer=layer,
+            message=written_message(message_file.read()) if message_file else "",
+            options=options,
+            progress=console,
+            state=early.result() if early else None,
+        )
+        return verdict, console
+
+    if not (forms or outputs or "GITHUB_ACTIONS" in os.environ):
+        verdict, console = judge(Repository(folder), as_json)
+        print_json(verdict) if as_json else console.judged(verdict)
+        return verdict.exit_status
+    from vibelang.cli.destinations import Destinations
+    from vibelang.report.formats import render_verdict
+
+    destinations = Destinations(forms, outputs, as_json, _FORMATS)
+    with destinations.reporting_errors(lambda error: partial(render_verdict, error, folder)):
+        destinations.repo = repo = Repository(folder)
+        verdict, _ = judge(repo, destinations.shown != "text")
+    destinations.send(partial(render_verdict, verdict, repo.root))
     return verdict.exit_status

@@ -1,0 +1,95 @@
+name: vibe
+description: Judge a pull request by its contract. Check the repository out first.
+
+inputs:
+  bots:
+    description: >-
+      The logins of bots that need no contract for their own commits, with spaces or line breaks between them.
+      `NAME=REASON,…` waives those reasons instead.
+    default: dependabot[bot]
+  base:
+    description: The target. The default is the event's.
+    default: ""
+  strict-on:
+    description: Kinds of notice that fail the step, such as `new-contract`, with commas between them.
+    default: ""
+  sarif:
+    description: Also write the verdict to this file, as SARIF.
+    default: ""
+  junit:
+    description: Also write the verdict to this file, as JUnit XML.
+    default: ""
+  markdown:
+    description: Also write the verdict to this file, as Markdown that fits in a comment.
+    default: ""
+  path:
+    description: The repository's folder.
+    default: .
+  python:
+    description: Python 3.11 or later. It runs vibe alone, and PATH stays as it is for your checks.
+    default: python3
+  extras:
+    description: Extras of vibe to install, such as `browser`.
+    default: ""
+  token:
+    description: Reads who pushed, and the waivers of maintainers. It is kept out of the environment of the checks.
+    default: ${{ github.token }}
+
+outputs:
+  outcome:
+    description: "`passed`, `failed`, `needs-person` or `error`."
+    value: ${{ steps.gate.outputs.outcome }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install vibe
+      id: install
+      shell: bash
+      # Not in the checkout, where a file named venv.py would run.
+      working-directory: ${{ runner.temp }}
+      env:
+        PYTHON: ${{ inputs.python }}
+        EXTRAS: ${{ inputs.extras }}
+      run: |
+        tools="$(mktemp -d "$RUNNER_TEMP/vibe.XXXXXX")"
+        "$PYTHON" -m venv "$tools"
+        "$tools/bin/pip" install --quiet "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
+        echo "vibe=$tools/bin/vibe" >> "$GITHUB_OUTPUT"
+
+    - name: Review the contracts
+      shell: bash
+      working-directory: ${{ inputs.path }}
+      env:
+        VIBE: ${{ steps.install.outputs.vibe }}
+        BASE: ${{ inputs.base }}
+      run: |
+        "$VIBE" review ${BASE:+"--base=$BASE"} || true  # it informs, and the next step decides
+
+    - name: Judge the change
+      id: gate
+      shell: bash
+      env:
+        VIBE: ${{ steps.install.outputs.vibe }}
+        VIBE_TOKEN: ${{ inputs.token }}
+        INPUT_BOTS: ${{ inputs.bots }}
+        INPUT_BASE: ${{ inputs.base }}
+        INPUT_STRICT_ON: ${{ inputs.strict-on }}
+        INPUT_SARIF: ${{ inputs.sarif }}
+        INPUT_JUNIT: ${{ inputs.junit }}
+        INPUT_MARKDOWN: ${{ inputs.markdown }}
+        INPUT_PATH: ${{ inputs.path }}
+      run: |
+        set -f  # `[bot]` is no wildcard
+        flags=(--committed "--repo=$INPUT_PATH")
+        for bot in $INPUT_BOTS; do flags+=("--bot=$bot"); done
+        if [ -n "$INPUT_BASE" ]; then flags+=("--base=$INPUT_BASE"); fi
+        if [ -n "$INPUT_STRICT_ON" ]; then flags+=("--strict-on=$INPUT_STRICT_ON"); fi
+        if [ -n "$INPUT_SARIF" ]; then flags+=(--format=sarif "--output=$INPUT_SARIF"); fi
+        if [ -n "$INPUT_JUNIT" ]; then flags+=(--format=junit "--output=$INPUT_JUNIT"); fi
+        if [ -n "$INPUT_MARKDOWN" ]; then flags+=(--format=markdown "--output=$INPUT_MARKDOWN"); fi
+        status=0
+        "$VIBE" gate "${flags[@]}" || status=$?
+        outcomes=(passed failed error needs-person)
+        echo "outcome=${outcomes[status]:-error}" >> "$GITHUB_OUTPUT"
+        exit "$status"

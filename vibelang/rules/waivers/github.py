@@ -1,0 +1,105 @@
+"""On GitHub: who pushed a pull request's commits, and what maintainers have written under it."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import httpx
+
+from vibelang.diagnostics import VibeError
+from vibelang.rules.ci import GitHubEvent
+from vibelang.rules.waivers.waiver import Waiver, read_grant
+
+COMMAND = "/vibe waive"
+_MAINTAINERS = ("admin", "maintain")
+
+
+def github_waivers(
+    env: Mapping[str, str], token: str, bots: Mapping[str, Waiver], warn: Callable[[str], None]
+) -> tuple[list[Waiver], str | None]:
+    """The waivers, and the head commit that they are for."""
+    event = GitHubEvent(env)
+    queued = re.search(r"/pr-([0-9]+)-[0-9a-f]+$", event.get("merge_group", "head_ref") or "")
+    if not (number := queued[1] if queued else event.get("pull_request", "number")):
+        return [], None
+    if not token:
+        raise VibeError("VIBE_TOKEN is not set", "Give the step `VIBE_TOKEN: ${{ github.token }}`.")
+    address = f"{env.get('GITHUB_API_URL', '')}/repos/{env.get('GITHUB_REPOSITORY', '')}/"
+    headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
+    try:
+        with httpx.Client(base_url=address, headers=headers, timeout=30) as client:
+            request = _PullRequest(client, number, event.get("pull_request", "head", "sha"))
+            return [*request.granted(warn), *request.for_its_bot(bots, warn)], request.head
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError) as error:
+        hint = "The job needs the permissions `contents: read` and `pull-requests: read`."
+        raise VibeError(f"GitHub did not answer as expected: {str(error).partition(chr(10))[0]}", hint) from None
+
+
+class _PullRequest:
+    def __init__(self, client: httpx.Client, number: str, head: str | None) -> None:
+        self._client, self._number = client, number
+        self._facts = client.get(f"pulls/{number}").raise_for_status().json()
+        # A merge queue's event does not name it, and a push takes a pull request out of the queue.
+        self.head: str = head or self._facts["head"]["sha"]
+
+    def granted(self, warn: Callable[[str], None]) -> Iterator[Waiver]:
+        for comment in self._pages(f"issues/{self._number}/comments"):
+            # Only as a comment's first words: further down it may be a quotation, or part of a pasted report.
+            if not (line := re.match(rf"(?i)\s*{COMMAND}[ \t]+(.*)", comment["body"] or "")):
+                continue
+            who = _login(comment["user"])
+            try:
+                if not (reasons := read_grant(line[1], self.head)):
+                    continue
+            except VibeError as error:
+                warn(f"The waiver by {who} does not count: {error.message}. {error.hint}")
+                continue
+            if comment["updated_at"] != comment["created_at"]:  # anyone who may push can edit any comment
+                warn(f"The waiver by {who} does not count: its comment was edited. Write a new one.")
+            elif self._role(who) not in _MAINTAINERS:
+                warn(f"The waiver by {who} does not count: it takes the role maintain or admin.")
+            else:
+                yield Waiver(reasons, who)
+
+    def for_its_bot(self, bots: Mapping[str, Waiver], warn: Callable[[str], None]) -> Iterator[Waiver]:
+        bot = _login(self._facts["user"]).lower()
+        if bot not in bots:
+            return
+        if self._is_written_by(bot) and self._is_pushed_by(bot):
+            yield bots[bot]
+        else:
+            warn(f"Nothing is waived for {bot}: not all of these commits are its own.")
+
+    def _is_written_by(self, bot: str) -> bool:
+        commits = list(self._pages(f"pulls/{self._number}/commits"))
+        is_whole = len(commits) == self._facts["commits"] and any(each["sha"] == self.head for each in commits)
+        return is_whole and all(_login(each["author"]).lower() == bot for each in commits)
+
+    def _is_pushed_by(self, bot: str) -> bool:
+        """Anyone can put a bot's name on a commit. GitHub's record of pushes is not written by the pusher."""
+        source = self._facts["head"]
+        if not source["repo"] or source["repo"]["id"] != self._facts["base"]["repo"]["id"]:
+            return False
+        for age, push in enumerate(self._pages("activity", ref=f"refs/heads/{source['ref']}")):
+            if _login(push["actor"]).lower() != bot or (age == 0 and push["after"] != self.head):
+                return False
+            if push["activity_type"] in ("branch_creation", "force_push"):
+                return True
+        return False
+
+    def _role(self, login: str) -> str | None:
+        answer = self._client.get(f"collaborators/{login}/permission")
+        return None if answer.status_code == 404 else answer.raise_for_status().json()["role_name"]
+
+    def _pages(self, path: str, **query: str) -> Iterator[Any]:
+        answer = self._client.get(path, params={"per_page": 100, **query})
+        yield from answer.raise_for_status().json()
+        while "next" in answer.links:
+            # Only its query is taken, so that the token goes to no other address.
+            answer = self._client.get(path, params=httpx.URL(answer.links["next"]["url"]).params)
+            yield from answer.raise_for_status().json()
+
+
+def _login(user: Any) -> str:
+    """GitHub gives null for an account that it does not know."""
+    return str((user or {}).get("login", ""))

@@ -1,0 +1,41 @@
+"""A waiver, and how one is written."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple, get_args
+
+from vibelang.diagnostics import VibeError
+from vibelang.model.verdict import Reason
+
+
+class Waiver(NamedTuple):
+    reasons: tuple[str, ...]
+    by: str
+
+
+def reasons_in(text: str) -> tuple[str, ...]:
+    reasons = tuple(re.findall(r"[^\s,]+", text.lower()))
+    if unknown := [reason for reason in reasons or ("",) if reason not in get_args(Reason)]:
+        raise VibeError(f"`{unknown[0]}` is no reason to waive", f"The reasons are {', '.join(get_args(Reason))}.")
+    return reasons
+
+
+def read_bots(entries: Iterable[str]) -> dict[str, Waiver]:
+    """Each is `NAME` or `NAME=REASON,…`. The keys are in lower case."""
+    bots = {}
+    for entry in entries:
+        name, has_reasons, reasons = entry.strip().partition("=")
+        granted = reasons_in(reasons) if has_reasons else ("no-contract",)
+        bots[name.lower()] = Waiver(granted, f"the job, for {name}")
+    return bots
+
+
+def read_grant(text: str, head: str) -> tuple[str, ...]:
+    """The reasons of `REASON,… COMMIT`, or none if it is for another commit.
+
+    The commit's name must be whole: a short one is easily matched by another commit.
+    """
+    reasons, _, commit = " ".join(text.replace("`", " ").lower().split()).rpartition(" ")
+    if commit != head and commit and head.startswith(commit):
+        raise VibeError(f"a waiver names the commit as `{commit}`", f"Write it in full: {head}.")
+    return reasons_in(reasons) if commit == head else ()

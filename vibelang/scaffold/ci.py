@@ -1,0 +1,98 @@
+"""`vibe init --ci`: the job, and the contract under which its own pull request passes."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from importlib.metadata import PackageNotFoundError, distribution
+from importlib.resources import files
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from vibelang.diagnostics import VibeError
+from vibelang.scaffold.init import create_file
+from vibelang.store.layout import CHANGES, read_file
+
+ADOPTION = f"{CHANGES}/adopt-vibe.vibe"
+SOURCE_VARIABLE = "VIBE_SOURCE"
+_EXAMPLE = f"{CHANGES}/example.vibe"
+_WORKFLOW = ".github/workflows/vibe.yml"
+_PIPELINE = ".gitlab-ci.yml"
+_INCLUDED = ".gitlab/vibe.yml"
+_CONTRACT = """\
+// The pull request that adds the job is judged by that job, under this contract.
+change "adopt vibe" {{
+  goal "Every pull request is judged by its contract"
+  scope {{
+{allow}
+  }}
+  requirements {{
+    "A CI job that runs the gate"
+  }}
+  acceptance {{
+    file "{job}" {{ matches "vibe. gate" }}
+  }}
+}}
+"""
+
+
+class Adoption(NamedTuple):
+    files: dict[str, bool]
+    """For each file, whether it was written."""
+    steps: list[str]
+    """What is left for the user to do."""
+
+
+def checked_source(given: str | None) -> str | None:
+    """What the job gives `pip install`. By default it is the commit that this copy was installed from, if known."""
+    source = given if given is not None else _installed_from()
+    if source is None:
+        return None
+    # A bare name would be looked up in a registry, where it is not ours.
+    if not re.fullmatch(r"[\w+.:/@~%#=&\[\]-]+", source) or "/" not in source or source.startswith("-"):
+        hint = "Give a git URL such as git+https://HOST/OWNER/vibelang@COMMIT, or the address of a wheel."
+        raise VibeError(f"`{source}` is not an address to install vibe from", hint)
+    if re.match(r"(git\+)?https?://[^/]*@", source):
+        hint = f"Leave out `--from`, and keep the address in the CI secret or variable {SOURCE_VARIABLE}."
+        raise VibeError("that address holds credentials, and the job's file will be committed", hint)
+    return source
+
+
+def adopt(root: str, service: str, source: str | None, initialised: Mapping[str, bool]) -> Adoption:
+    """`initialised` is what `initialise` has just returned."""
+    written, steps = dict(initialised), []
+    # Every Vibefile that a pull request adds binds it, and the example's checks are not meant for this one.
+    if written.pop(_EXAMPLE, False):
+        os.unlink(os.path.join(root, _EXAMPLE))
+    else:
+        steps.append(f"Keep {_EXAMPLE} out of this pull request: every Vibefile that one adds binds it.")
+    template = files("vibelang.scaffold").joinpath(f"ci_{service}.yml").read_text(encoding="utf-8")
+    unknown = f"${{{{ secrets.{SOURCE_VARIABLE} || vars.{SOURCE_VARIABLE} }}}}" if service == "github" else '""'
+    job = _WORKFLOW if service == "github" else _INCLUDED
+    contents = {job: template.replace("SOURCE_OF_VIBE", json.dumps(source) if source else unknown)}
+    if service == "gitlab":
+        contents[_PIPELINE] = f"include:\n  - local: {_INCLUDED}\n"
+        if _INCLUDED.encode() not in (read_file(os.path.join(root, _PIPELINE)) or _INCLUDED.encode()):
+            steps.append(f"Add `- local: {_INCLUDED}` to the `include:` list of {_PIPELINE}.")
+    if any(not os.path.lexists(os.path.join(root, name)) for name in contents):
+        allow = "\n".join(f'    allow "{name}"' for name in contents)
+        contents[ADOPTION] = _CONTRACT.format(allow=allow, job=job)
+    written |= {name: create_file(os.path.join(root, name), text) for name, text in contents.items()}
+    if source is None and written[job]:
+        steps.append(
+            f"Set the CI variable {SOURCE_VARIABLE} to where pip finds vibe: git+https://HOST/OWNER/vibelang@COMMIT."
+        )
+    steps.append(f"In {job}, install what your checks need.")
+    steps.append("Commit these files in a pull request of their own. Once it is merged, make the job `vibe` required.")
+    return Adoption(written, steps)
+
+
+def _installed_from() -> str | None:
+    try:
+        origin = json.loads(distribution("vibelang").read_text("direct_url.json") or "{}")
+    except PackageNotFoundError:
+        return None
+    address = urlsplit(origin.get("url", ""))
+    if address.scheme != "https" or address.username or origin.get("vcs_info", {}).get("vcs") != "git":
+        return None
+    return f"git+{origin['url']}@{origin['vcs_info']['commit_id']}"

@@ -1,0 +1,43 @@
+# Judges each pull request by its contract. A pull request can edit this file, so give it a code owner.
+name: vibe
+
+on:
+  pull_request:
+    # `edited` is also sent for a new base branch, which has other rules.
+    types: [opened, synchronize, reopened, edited]
+  merge_group:
+
+permissions:
+  contents: read
+  pull-requests: read
+
+jobs:
+  vibe:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+
+      - name: Install vibe
+        working-directory: ${{ runner.temp }}
+        env:
+          VIBE_SOURCE: SOURCE_OF_VIBE
+        run: |
+          python3 -m venv vibe
+          vibe/bin/pip install --quiet "${VIBE_SOURCE:?set this variable to the address that pip installs vibe from}"
+
+      # Install here what your acceptance items need.
+
+      - name: Review the contracts
+        run: |
+          "$RUNNER_TEMP/vibe/bin/vibe" review || true  # it informs, and the next step decides
+
+      - name: Judge the change
+        env:
+          VIBE_TOKEN: ${{ github.token }}
+        # Each --bot needs no contract for its own commits. Add your release bot.
+        run: |
+          "$RUNNER_TEMP/vibe/bin/vibe" gate --bot 'dependabot[bot]'
