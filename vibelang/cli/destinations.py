@@ -4,13 +4,15 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import NamedTuple, Protocol, TextIO
+from typing import NamedTuple, Protocol
 
 import click
 
 from vibelang.cli.formats import ORDER
 from vibelang.diagnostics import VibeError
+from vibelang.model.verdict import EXIT_STATUS
 from vibelang.repo.git import Repository
+from vibelang.report.errors import render_error
 from vibelang.report.markup import COMMENT_LIMIT, SUMMARY_LIMIT
 from vibelang.report.palette import Palette
 from vibelang.rules.ci import ci_service
@@ -32,7 +34,7 @@ class _File(NamedTuple):
 class Destinations:
     def __init__(self, forms: Sequence[str], paths: Sequence[str], as_json: bool, choices: Sequence[str]) -> None:
         pairs = _paired(forms, paths, choices)
-        self._files = [_File(form, path) for form, path in pairs if path not in (None, "-") and path]
+        self._files = [_File(form, path) for form, path in pairs if path and path != "-"]
         shown = list(dict.fromkeys([form for form, path in pairs if path in (None, "-")] + ["json"] * as_json))
         if len(shown) > 1:
             raise click.UsageError(f"{' and '.join(shown)} cannot share standard output; give one `--output FILE`")
@@ -57,19 +59,22 @@ class Destinations:
             sys.stdout.write(render(self.shown, Palette(sys.stdout), COMMENT_LIMIT))
         if in_actions and self.shown != "github":
             # The runner reads commands from both streams.
-            stream: TextIO = sys.stdout if self.shown == "text" else sys.stderr
+            stream = sys.stdout if self.shown == "text" else sys.stderr
             stream.write(render("github", Palette(), 0))
         self._excuse_files()
 
     @contextmanager
     def reporting_errors(self, render: Callable[[VibeError], Renderer]) -> Iterator[None]:
-        """No file may keep an earlier pass. The error then goes on, to be shown as for any command."""
+        """Whatever stops the command, no file may keep an earlier pass."""
         try:
             yield
+        except VibeError as error:
+            print(render_error(error, Palette(sys.stderr)), file=sys.stderr)
+            self.send(render(error), show=self.shown != "text")
+            raise click.exceptions.Exit(EXIT_STATUS["error"]) from None
         except (Exception, KeyboardInterrupt) as error:
-            problem = error if isinstance(error, VibeError) else VibeError(str(error) or "interrupted")
-            with suppress(OSError, VibeError):
-                self.send(render(problem), show=self.shown not in ("text", "json"))
+            with suppress(OSError):
+                self.send(render(VibeError(str(error) or "interrupted")), show=self.shown not in ("text", "json"))
             raise
 
     def _excuse_files(self) -> None:

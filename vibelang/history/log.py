@@ -57,7 +57,9 @@ def landed_changes(repo: Repository, tip: str) -> list[LandedChange]:
         return []
     complete(repo, tip, purpose="to list what has landed")
     reading = Background(lambda: Graph.read(repo, tip))
-    lives = _lives(repo, list(read_touches(repo.run("log", "--format=%H", *RAW, "--date-order", tip, "--", CHANGES))))
+    lives = _lives(
+        repo, list(read_touches(repo.run("log", "--format=%H", "-c", *RAW, "--date-order", tip, "--", CHANGES)))
+    )
     graph = reading.result()
     claims = list(_claims(graph, lives))
     working = doing_work(repo, (graph[oid] for *_, oid in claims), policy_at(repo, tip))

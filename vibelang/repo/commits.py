@@ -58,8 +58,8 @@ def read_touches(output: bytes) -> Iterator[Touch]:
     commit = ""
     for field in fields:
         if field.lstrip("\n").startswith(":"):
-            *_, blob, status = field.split()
-            yield Touch(commit, next(fields), status, blob)
+            *_, blob, status = field.split()  # a merge has a letter for each parent
+            yield Touch(commit, next(fields), status[0] if len(set(status)) == 1 else "M", blob)
         else:
             commit = field.strip()
 

@@ -19,6 +19,7 @@ _EXAMPLE = f"{CHANGES}/example.vibe"
 _WORKFLOW = ".github/workflows/vibe.yml"
 _PIPELINE = ".gitlab-ci.yml"
 _INCLUDED = ".gitlab/vibe.yml"
+_MARK = b'/vibe" gate'
 _CONTRACT = """\
 // The pull request that adds the job is judged by that job, under this contract.
 change "adopt vibe" {{
@@ -30,7 +31,7 @@ change "adopt vibe" {{
     "A CI job that runs the gate"
   }}
   acceptance {{
-    file "{job}" {{ matches "vibe. gate" }}
+    file "{job}" {{ matches "vibe.? gate" }}
   }}
 }}
 """
@@ -68,16 +69,17 @@ def adopt(root: str, service: str, source: str | None, initialised: Mapping[str,
         steps.append(f"Keep {_EXAMPLE} out of this pull request: every Vibefile that one adds binds it.")
     template = files("vibelang.scaffold").joinpath(f"ci_{service}.yml").read_text(encoding="utf-8")
     unknown = f"${{{{ secrets.{SOURCE_VARIABLE} || vars.{SOURCE_VARIABLE} }}}}" if service == "github" else '""'
-    job = _WORKFLOW if service == "github" else _INCLUDED
-    contents = {job: template.replace("SOURCE_OF_VIBE", json.dumps(source) if source else unknown)}
-    if service == "gitlab":
-        contents[_PIPELINE] = f"include:\n  - local: {_INCLUDED}\n"
-        if _INCLUDED.encode() not in (read_file(os.path.join(root, _PIPELINE)) or _INCLUDED.encode()):
-            steps.append(f"Add `- local: {_INCLUDED}` to the `include:` list of {_PIPELINE}.")
-    if any(not os.path.lexists(os.path.join(root, name)) for name in contents):
-        allow = "\n".join(f'    allow "{name}"' for name in contents)
-        contents[ADOPTION] = _CONTRACT.format(allow=allow, job=job)
-    written |= {name: create_file(os.path.join(root, name), text) for name, text in contents.items()}
+    pipeline = read_file(os.path.join(root, _PIPELINE))
+    job = _WORKFLOW if service == "github" else _PIPELINE if pipeline is None or _MARK in pipeline else _INCLUDED
+    written[job] = create_file(
+        os.path.join(root, job), template.replace("SOURCE_OF_VIBE", json.dumps(source) if source else unknown)
+    )
+    if written[job]:
+        allow = "\n".join(f'    allow "{name}"' for name in (job, *([_PIPELINE] if job == _INCLUDED else [])))
+        written[ADOPTION] = create_file(os.path.join(root, ADOPTION), _CONTRACT.format(allow=allow, job=job))
+    if job == _INCLUDED and _INCLUDED.encode() not in (pipeline or b""):
+        steps.append(f"Add `- local: {_INCLUDED}` to the `include:` list of {_PIPELINE}.")
+        steps.append("Give that file `workflow: rules` for merge requests, or their pipelines will hold no other job.")
     if source is None and written[job]:
         steps.append(
             f"Set the CI variable {SOURCE_VARIABLE} to where pip finds vibe: git+https://HOST/OWNER/vibelang@COMMIT."

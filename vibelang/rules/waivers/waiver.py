@@ -36,6 +36,6 @@ def read_grant(text: str, head: str) -> tuple[str, ...]:
     The commit's name must be whole: a short one is easily matched by another commit.
     """
     reasons, _, commit = " ".join(text.replace("`", " ").lower().split()).rpartition(" ")
-    if commit != head and commit and head.startswith(commit):
-        raise VibeError(f"a waiver names the commit as `{commit}`", f"Write it in full: {head}.")
+    if not re.fullmatch("[0-9a-f]{40,64}", commit):
+        raise VibeError("it does not end with a commit's name", f"Write that in full; the head is {head}.")
     return reasons_in(reasons) if commit == head else ()

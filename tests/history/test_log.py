@@ -1,0 +1,58 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.ci.forge import NAMED, Forge
+from tests.sandbox import GOOD_EDIT, VIBEFILE, vibefile
+from vibelang.compiler.vibefile import compile_bytes
+from vibelang.history.outline import outlines
+
+
+def test_the_log_in_a_shallow_clone(box):
+    box.start(files={".vibe/changes/next.vibe": vibefile(title="next") + vibefile(title="never")})
+    first, second = box.commit(GOOD_EDIT, NAMED), box.commit(GOOD_EDIT, NAMED)
+    box.commit(f"sed -i 's/A tidier app/Rewritten since/' {VIBEFILE}")
+    box.commit(f"rm {VIBEFILE}")
+    third = box.commit(GOOD_EDIT, "Go on \x1b[2J\n\nVibe-Change: next")
+    clone = Forge(box).checkout("main")
+    changes = clone.vibe("log", "--json").json["changes"]
+    assert [(c["slug"], c["goal"], c["removed"], [each["commit"] for each in c["commits"]]) for c in changes] == [
+        ("next", "A tidier app", False, [third]),
+        ("tidy", "A tidier app", True, [second, first]),
+    ]
+    day = box.sh("git log -1 --format=%cs")
+    assert clone.vibe("log", "-n1").out == (
+        f"{day}  next  .vibe/changes/next.vibe\n  goal     A tidier app\n  {third[:7]}  Go on \\x1b[2J  (Tester, {day})\n"
+    )
+    assert [each["slug"] for each in box.vibe("log", "main~1", "--json").json["changes"]] == ["tidy"]
+
+
+def test_a_slug_that_was_used_twice(box):
+    box.start().commit(GOOD_EDIT, NAMED)
+    box.commit(f"rm {VIBEFILE}")
+    box.commit(GOOD_EDIT, NAMED)
+    box.write({VIBEFILE: vibefile().replace("A tidier app", "Once more")})
+    box.commit(GOOD_EDIT)
+    changes = box.vibe("log", "--json").json["changes"]
+    assert [(each["goal"], len(each["commits"])) for each in changes] == [("Once more", 1), ("A tidier app", 1)]
+
+
+def test_no_history_and_too_little(box):
+    box.sh("git init -q .")
+    assert box.vibe("log", "--json").json == {"changes": []}
+    box.start().commit(GOOD_EDIT)
+    assert "No change has landed" in box.vibe("log").out
+    assert "names no commit" in box.vibe("log", "--json", "nowhere", status=2).json["error"]
+    clone = Forge(box).checkout("main")
+    clone.sh("git remote remove origin")
+    assert "fetch-depth" in clone.vibe("log", status=2).err
+
+
+TEXT = st.lists(st.sampled_from(["goal", "change", " ", "é", "\\n", '\\"', "'", "//", "/*", "{", "\r\n"])).map("".join)
+
+
+@given(TEXT, TEXT, TEXT)
+def test_the_outline_is_what_the_parser_finds(title, goal, noise):
+    text = vibefile(title=f"t{title}", more=f'style {{ "x{noise}" }} // goal "no"').replace("A tidier app", f"g{goal}")
+    data = f'/* change "no" */ {text}{vibefile(title="second")}'.encode()
+    wanted = {each.slug: (each.plan.title, each.plan.goal) for each in compile_bytes("a.vibe", data).changes}
+    assert len(wanted) == 2 and outlines(data) == wanted

@@ -1,0 +1,55 @@
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+
+from tests.report.verdicts import BROKEN, FAILED, HOSTILE, PARTIAL, PASSED, WAITING, saying
+from vibelang.report.junit import render_junit
+
+
+def parsed(answer):
+    return ElementTree.fromstring(render_junit(answer, "/work").encode())
+
+
+def cases(answer):
+    found = parsed(answer).iter("testcase")
+    return [(case.get("name"), *(child.tag for child in case if child.tag != "system-out")) for case in found]
+
+
+def test_a_failure():
+    assert cases(FAILED) == [
+        ("scope", "failure"),
+        ('no added "TODO"', "failure"),
+        ("no secrets",),
+        ("lint",),
+        ("search", "failure"),
+        ("deploy", "skipped"),
+        ("It looks right", "skipped"),
+        ("changed-check: conftest.py steers the checks", "skipped"),
+    ]
+    document = parsed(FAILED)
+    assert [document[0].get(key) for key in ("tests", "failures", "skipped")] == ["8", "3", "3"]
+    _, constraint, check = (failure.text for failure in document.iter("failure"))
+    assert "app/a.py:12" in constraint and "tidy.vibe:6" in constraint and "lacks Lamp\nGET / 500" in check
+    assert document.find(".//*[@name='search']/system-out").text == "[[ATTACHMENT|logs/2.png]]"
+
+
+@pytest.mark.parametrize(
+    ("answer", "last"),
+    [
+        (PASSED, ("lint",)),
+        (PARTIAL, ("all acceptance items", "skipped")),
+        (WAITING, ("a person has acted", "failure")),
+        (BROKEN, ("verdict", "error")),
+    ],
+)
+def test_other_answers(answer, last):
+    assert cases(answer)[-1] == last
+
+
+@given(HOSTILE)
+def test_text_stays_text_and_names_stay_apart(text):
+    verdict = saying(text)
+    assert [case[1:] for case in cases(verdict)] == [case[1:] for case in cases(saying("x"))]
+    assert len({(case.get("classname"), case.get("name")) for case in parsed(verdict).iter("testcase")}) == 8
+    assert "[[ATTACHMENT|" not in render_junit(verdict, "/work")
