@@ -21,7 +21,8 @@ def test_the_log_in_a_shallow_clone(box):
     ]
     day = box.sh("git log -1 --format=%cs")
     assert clone.vibe("log", "-n1").out == (
-        f"{day}  next  .vibe/changes/next.vibe\n  goal     A tidier app\n  {third[:7]}  Go on \\x1b[2J  (Tester, {day})\n"
+        f"{day}  next  .vibe/changes/next.vibe\n  goal     A tidier app\n"
+        f"  {third[:7]}  Go on \\x1b[2J  (Tester, {day})\n"
     )
     assert [each["slug"] for each in box.vibe("log", "main~1", "--json").json["changes"]] == ["tidy"]
 

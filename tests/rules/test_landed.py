@@ -41,7 +41,8 @@ CASES = {
         True,
     ),
     "added by a merge": (
-        "git switch -qc b; echo > b; plain; git switch -q main; git merge --no-ff --no-commit b; add; plain 'Vibe-Change: other'; code; named",
+        "git switch -qc b; echo > b; plain; git switch -q main; git merge --no-ff --no-commit b\n"
+        "add; plain 'Vibe-Change: other'; code; named",
         True,
     ),
     "on an unmerged branch": ("add; plain; git switch -qc b; code; named; git switch -q main", False),

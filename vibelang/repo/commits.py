@@ -60,7 +60,7 @@ def read_touches(output: bytes) -> Iterator[Touch]:
         if field.lstrip("\n").startswith(":"):
             *_, blob, status = field.split()  # a merge has a letter for each parent
             yield Touch(commit, next(fields), status[0] if len(set(status)) == 1 else "M", blob)
-        else:
+        elif field.strip():
             commit = field.strip()
 
 
