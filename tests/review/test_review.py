@@ -84,3 +84,16 @@ def test_warnings_leave_the_exit_status_alone(box):
     assert "no errors, 1 warning." in box.vibe("check").out
     box.start(False)
     assert "no errors, 2 warnings." in box.vibe("check").out
+
+
+def test_a_landed_contract_warns_only_when_it_is_named(box):
+    box.start(vibefile('allow "**"'), {".vibe/changes/open.vibe": vibefile('allow "**"', title="open")})
+    box.commit(GOOD_EDIT, NAMED)
+    found = box.vibe("check", "--json", cwd="app").json["diagnostics"]
+    assert [each["file"] for each in found] == ["../.vibe/changes/open.vibe"]
+    assert "1 warning" in box.vibe("check", VIBEFILE).out
+
+
+def test_a_slug_that_is_taken(box):
+    box.start().write({".vibe/changes/twin.vibe": vibefile()})
+    assert f"{VIBEFILE} also has the slug `tidy`" in box.vibe("review").out

@@ -101,3 +101,10 @@ def test_the_message_being_written_counts(box):
     branch(box).sh(f"{GOOD_EDIT}; git add -A; {BAD_EDIT}; printf 'Tidy\\r\\n\\r\\nVibe-Change: tidy\\r\\n' > $OUT/m")
     assert gate(box, "--staged", "--scope-only", status=1).violations == [("no-contract", "app/main.py")]
     gate(box, "--staged", "--scope-only", "--message-file", str(box.outside / "m"))
+
+
+def test_rules_alone_compile_together(box):
+    branch(box).write({".vibe/changes/a.vibe": vibefile(title="a", more='after "tidy" after "b"')})
+    assert "no change is titled `b`" in gate(box, status=2).json["error"]
+    box.write({".vibe/changes/b.vibe": vibefile(title="b")})
+    gate(box)

@@ -57,12 +57,13 @@ def landed_changes(repo: Repository, tip: str) -> list[LandedChange]:
         return []
     complete(repo, tip, purpose="to list what has landed")
     reading = Background(lambda: Graph.read(repo, tip))
-    lives = _lives(
-        repo, list(read_touches(repo.run("log", "--format=%H", "-c", *RAW, "--date-order", tip, "--", CHANGES)))
-    )
+    flags = ("--format=%H", "--date-order", "-c", "--full-diff", *RAW)
+    touched = list(read_touches(repo.run("log", *flags, tip, "--", CHANGES)))
+    lives = _lives(repo, touched)
     graph = reading.result()
     claims = list(_claims(graph, lives))
-    working = doing_work(repo, (graph[oid] for *_, oid in claims), policy_at(repo, tip))
+    whole = [each for each in touched if len(graph[each.commit].parents) < 2]  # of a merge, `-c` gives only a part
+    working = doing_work(repo, (graph[oid] for *_, oid in claims), policy_at(repo, tip), whole)
     landings: dict[tuple[int, str], list[str]] = {}
     for number, slug, oid in sorted(claims, key=lambda claim: graph.age[claim[2]]):
         if oid in working:
@@ -74,6 +75,15 @@ def landed_changes(repo: Repository, tip: str) -> list[LandedChange]:
         title, goal = _as_it_read(life, slug, graph, oids[0])
         changes.append(LandedChange(slug, title, goal, life.path, life.removal is not None, commits[0].date, commits))
     return changes
+
+
+def landed_by_file(repo: Repository, tip: str) -> dict[str, set[str]]:
+    """For the Vibefiles that are still there, the slugs that have landed. It asks git a few times in all."""
+    landed: dict[str, set[str]] = {}
+    for change in landed_changes(repo, tip):
+        if not change.removed:
+            landed.setdefault(change.file, set()).add(change.slug)
+    return landed
 
 
 def policy_at(repo: Repository, commit: str) -> Contract | None:

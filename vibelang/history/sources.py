@@ -9,6 +9,7 @@ from vibelang.repo.commits import Commit, read_commits, touches
 from vibelang.repo.git import Repository
 from vibelang.repo.graph import Graph
 from vibelang.repo.objects import read_objects
+from vibelang.repo.refs import head_commit
 from vibelang.rules.catalogue import homes_of, likely_homes, vibefiles_at
 from vibelang.rules.landed import speaks_for_its_files
 from vibelang.rules.trailers import named_slugs
@@ -19,7 +20,7 @@ class Sources:
     """`oids` are ancestors of HEAD, newest first."""
 
     def __init__(self, repo: Repository, oids: Sequence[str]) -> None:
-        self._repo = repo
+        self._repo, self._head = repo, head_commit(repo)
         commits = read_commits(repo, "--no-walk=unsorted", *oids) if oids else []
         self._commits = {commit.oid: commit for commit in commits}
         self._own = self._contracts_of(commits, {})
@@ -45,12 +46,13 @@ class Sources:
     @cached_property
     def _merges(self) -> dict[str, Commit]:
         oldest = list(self._commits.values())[-1]
-        return Graph.read(self._repo, "HEAD", *(f"^{parent}" for parent in oldest.parents)).merged_by()
+        since = (self._head, *(f"^{parent}" for parent in oldest.parents))
+        return Graph.shape(self._repo, *since).merged_by()
 
     def _contracts_of(self, commits: Sequence[Commit], read_at: dict[str, str]) -> dict[str, list[Contract]]:
         found: dict[str, list[Contract]] = {commit.oid: [] for commit in commits}
         named = [(commit.oid, slug) for commit in commits for slug in named_slugs(commit.message)]
-        usual = self._homes("HEAD", {slug for _, slug in named}) if len(named) > 1 else {}
+        usual = self._homes(self._head, {slug for _, slug in named}) if len(named) > 1 else {}
         guesses = [(oid, slug, usual[slug][0]) for oid, slug in named if slug in usual]
         texts = read_objects(self._repo, [f"{read_at.get(oid, oid)}:{path}" for oid, _, path in guesses])
         guessed = {(oid, slug): (path, data) for (oid, slug, path), data in zip(guesses, texts, strict=True) if data}
@@ -68,11 +70,11 @@ class Sources:
         home = self._homes(oid, {slug}).get(slug)
         if not home and oid in self._commits and (merge := self._merges.get(oid)):
             home = self._homes(merge.oid, {slug}).get(slug)
-        home = home or self._homes("HEAD", {slug}).get(slug)
+        home = home or self._homes(self._head, {slug}).get(slug)
         return _declared(*home, slug) if home else []
 
     def _homes(self, commit: str, slugs: set[str]) -> dict[str, tuple[str, bytes]]:
-        files = likely_homes(self._repo, commit, slugs) if len(slugs) < 5 else {}
+        files = likely_homes(self._repo, commit, tuple(slugs)) if len(slugs) < 5 else {}
         if not all((homes := homes_of(files, slugs)).values()):
             homes = homes_of(files := vibefiles_at(self._repo, commit), slugs)
         return {slug: (paths[0], files[paths[0]]) for slug, paths in homes.items() if paths}

@@ -35,6 +35,12 @@ class Graph:
     def read(cls, repo: Repository, *selection: str) -> "Graph":
         return cls(read_commits(repo, "--date-order", *selection))
 
+    @classmethod
+    def shape(cls, repo: Repository, *selection: str) -> "Graph":
+        """Without the messages, which is quicker."""
+        lines = repo.text("rev-list", "--date-order", "--parents", *selection, "--").splitlines()
+        return cls([Commit(names[0], tuple(names[1:]), "") for names in map(str.split, lines)])
+
     def __getitem__(self, oid: str) -> Commit:
         return self.commits[self.age[oid]]
 

@@ -19,6 +19,7 @@ from vibelang.review.file_index import FileIndex, index_of
 from vibelang.review.review import ContractReview, FileReview, Review, removed, review_file
 from vibelang.review.shifts import Shift
 from vibelang.rules.base import find_base
+from vibelang.rules.catalogue import homes_of, likely_homes
 from vibelang.rules.ci import ci_target
 from vibelang.rules.files import read_rule
 from vibelang.rules.landed import Landings
@@ -41,7 +42,7 @@ def review_branch(repo: Repository, base: str | None = None) -> Review:
 
 class _Reviewer:
     def __init__(self, repo: Repository, target: str, rules: Mapping[str, FileChange], *, has_code: bool) -> None:
-        self._repo, self._rules, self._has_code = repo, rules, has_code
+        self._repo, self._target, self._rules, self._has_code = repo, target, rules, has_code
         self._old = self._compiled({path: change.before for path, change in rules.items()})
         self._new = self._compiled({path: change.after for path, change in rules.items()})
         # The policy that will bind once this is merged.
@@ -81,12 +82,20 @@ class _Reviewer:
                 yield f"`{slug}` has landed, but under a new file name it is approved once more."
             else:
                 yield f"`{slug}` has landed, so it permits nothing however it reads."
+        yield from self._namesakes(path, slugs)
         if source in self._old and self._old[source].errors:
             yield "The earlier version does not compile, so there is nothing to compare with."
         if self._has_code and source in self._old and path in self._new:
             yield "It is edited together with code, which the gate fails as tampering."
         elif self._has_code and path in self._new and path != POLICY:
             yield "It comes together with code: to approve it is to approve that work too."
+
+    def _namesakes(self, path: str, earlier: set[str]) -> Iterator[str]:
+        slugs = tuple(c.slug for c in _contracts(self._new.get(path)) if path != POLICY and c.slug not in earlier)
+        homes = homes_of(likely_homes(self._repo, self._target, slugs), slugs) if slugs else {}
+        for slug, others in homes.items():
+            for other in (other for other in others if other not in self._rules):
+                yield f"{other} also has the slug `{slug}`. A commit that names it gets what either permits."
 
     def _config(self) -> FileReview:
         change = self._rules[CONFIG]

@@ -7,7 +7,8 @@ from functools import cached_property
 from msgspec import Struct, structs
 
 from vibelang.compiler.plan_file import read_plan
-from vibelang.diagnostics import VibeError
+from vibelang.compiler.vibefile import all_errors, compile_bytes
+from vibelang.diagnostics import CompileError, VibeError
 from vibelang.model.change import FileChange
 from vibelang.model.config import Config, read_config
 from vibelang.model.plan import Contract
@@ -46,14 +47,21 @@ class Rulebook:
 
     def rules_alone(self) -> Rules:
         """A change to nothing but the rules passes if they compile, even if the target's own do not."""
+        files = []
         for path in self._edits:
             if (data := self._edited(path)) is None:
                 continue
             if path == CONFIG:
                 read_config(data, path)
             elif path.endswith(".vibe"):
-                compile_alone(path, data)
+                files.append(compile_bytes(path, data))
+        if errors := all_errors(files, self._untouched_slugs):
+            raise CompileError(errors)
         return Rules((), None, Config())
+
+    def _untouched_slugs(self) -> list[str]:
+        files = vibefiles_at(self._repo, self._target)
+        return [slug for path, data in files.items() if path not in self._edits for slug in declared_slugs(data)]
 
     def named(self, paths: Sequence[str]) -> Rules:
         self._fetch(path for path in paths if not os.path.isabs(path))
@@ -133,7 +141,7 @@ class Rulebook:
         """For each slug, the target's files that declare it, and those of them in which it has not landed."""
         found: dict[str, tuple[list[str], list[str]]] = {}
         if slugs:
-            found |= self._sorted_out(likely_homes(self._repo, self._target, slugs), slugs)
+            found |= self._sorted_out(likely_homes(self._repo, self._target, tuple(slugs)), slugs)
         if missed := [slug for slug in slugs if not found[slug][1]]:
             found |= self._sorted_out(vibefiles_at(self._repo, self._target), missed)
         return found

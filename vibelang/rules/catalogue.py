@@ -1,11 +1,16 @@
-"""Which Vibefile of a commit declares a slug. Of a thousand files, none is parsed to find out."""
+"""Which Vibefile of a commit declares a slug. Of a thousand files, none is parsed to find out.
+
+A commit is given by its full name, so an answer stays true and may be remembered.
+"""
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
+from vibelang.repo.commits import Commit, adding_commit, complete, read_commits
 from vibelang.repo.git import Repository, records
 from vibelang.repo.objects import list_tree, read_objects
-from vibelang.rules.files import declared_slugs
+from vibelang.rules.trailers import CHANGE
 from vibelang.store.layout import CHANGES, is_contract_path
 
 # Git reads a whole folder again for each file that is asked for by its path.
@@ -18,7 +23,8 @@ def vibefiles_at(repo: Repository, commit: str) -> dict[str, bytes]:
     return {path: content or b"" for path, content in zip(entries, contents, strict=True)}
 
 
-def likely_homes(repo: Repository, commit: str, slugs: Collection[str]) -> dict[str, bytes]:
+@lru_cache(maxsize=8)
+def likely_homes(repo: Repository, commit: str, slugs: tuple[str, ...]) -> dict[str, bytes]:
     """The files with a title that has the words of a slug. That is quick, and misses only what is oddly written."""
     titles = ("[^a-z0-9]*".join(["", *re.findall("[a-z0-9]+", slug), ""]) for slug in slugs)
     wanted = "\n".join(f"change *[\"']{title}[\"']" for title in titles)
@@ -31,8 +37,19 @@ def likely_homes(repo: Repository, commit: str, slugs: Collection[str]) -> dict[
     return {path: content or b"" for path, content in zip(paths, contents, strict=True)}
 
 
+@lru_cache(maxsize=64)
+def since_added(repo: Repository, commit: str, path: str) -> tuple[Commit | None, list[Commit]]:
+    """The commit that last added the file, and those from there on that may name a contract."""
+    adding = adding_commit(repo, commit, path)
+    since = (commit, *(f"^{parent}" for parent in (adding.parents if adding else ())))
+    complete(repo, *since, purpose=f"to tell whether {path} has landed")
+    return adding, read_commits(repo, "--regexp-ignore-case", "--fixed-strings", f"--grep={CHANGE}:", *since)
+
+
 def homes_of(files: dict[str, bytes], slugs: Collection[str]) -> dict[str, list[str]]:
     """For each slug, the paths that declare it."""
+    from vibelang.rules.files import declared_slugs  # and with it the compiler, which a survey must not wait for
+
     homes: dict[str, list[str]] = {slug: [] for slug in slugs}
     for path, data in files.items():
         for slug in homes.keys() & declared_slugs(data):

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 
 from vibelang.model.progress import Progress
 from vibelang.model.verdict import Verdict
-from vibelang.repo.commits import commits_between
 from vibelang.repo.git import Repository
-from vibelang.repo.state import Layer, State, capture
-from vibelang.rules.base import find_base
+from vibelang.repo.state import Layer, State
 from vibelang.rules.binding import Rulebook
 from vibelang.rules.ci import ci_target
-from vibelang.rules.trailers import named_slugs
+from vibelang.rules.survey import Survey, survey
 from vibelang.store.layout import PLAN_NAME, RUNS
 from vibelang.verifier.case import Case, Options
 from vibelang.verifier.judge import judge
@@ -27,20 +25,18 @@ def verify(
     message: str = "",
     options: Options | None = None,
     progress: Progress | None = None,
-    state: State | None = None,
+    surveyed: Survey | None = None,
 ) -> Verdict:
-    """`message` is that of a commit being written. `state` is the repository now, if the caller has captured it."""
+    """`message` is that of a commit being written. `surveyed` is the survey, if the caller has made it."""
     options, progress = options or Options(), progress or Progress()
     named = list(dict.fromkeys(repo.relative(path) for path in contracts))
-    job = ci_target(repo) if base is None else None
     if is_run_plan(named):
         from vibelang.verifier.saved_run import SavedRun
 
         saved = SavedRun.find(repo, named[0])
-        if saved and base is None and job is None and layer == "work":
+        if saved and base is None and layer == "work" and ci_target(repo) is None:
             return saved.verify(options, progress)
-    state = state or capture(repo)
-    found = find_base(repo, state.head, base, job)
+    state, found, slugs = surveyed or survey(repo, base, message, is_gate=not named)
     observer = Observer(repo, State(found.start), named=named, layer=layer, target=found.target)
     seen = observer.observe(state)
     rulebook = Rulebook(repo, found.target, seen.rules, trust_edits="tampering" in options.waive)
@@ -49,8 +45,7 @@ def verify(
     elif seen.rules and not seen.code:
         rules = rulebook.rules_alone()
     else:
-        messages = [commit.message for commit in reversed(commits_between(repo, found.start, state.head))]
-        rules = rulebook.discovered(named_slugs("\n".join([*messages, message])))
+        rules = rulebook.discovered(slugs)
     case = Case(
         repo=repo,
         rules=rules,

@@ -1,5 +1,6 @@
 import os
 import sys
+from functools import partial
 
 import click
 
@@ -19,12 +20,9 @@ def command(paths: tuple[str, ...], folder: str, as_json: bool) -> int:
 
     PATHS are files or folders; the default is all of .vibe/. Warnings do not change the exit status.
     """
-    try:
-        repo = Repository(folder)
-    except NoRepository:
-        root, listed = project_root(folder), None
-    else:
-        root, listed = repo.root, Background(lambda: index_of(repo)).result  # git works while Python imports
+    repo = _repository(folder)
+    root = repo.root if repo else project_root(folder)
+    listed = Background(partial(index_of, repo)).result if repo else None  # git works while Python imports
     from vibelang.report.errors import diagnostic_document, render_diagnostics
     from vibelang.report.palette import Palette
     from vibelang.review.check import check_files
@@ -35,6 +33,10 @@ def command(paths: tuple[str, ...], folder: str, as_json: bool) -> int:
     if not files:
         raise VibeError(f"there is no Vibefile in {', '.join(wanted)}", "`vibe init` writes a first one.")
     found = check_files(files, root, listed, with_config=not paths)
+    if repo and not paths and any(each.severity == "warning" for each in found):
+        from vibelang.history.settled import without_settled
+
+        found = without_settled(repo, found)
     errors = sum(each.severity == "error" for each in found)
     if as_json:
         diagnostics = [diagnostic_document(each) for each in found]
@@ -46,3 +48,10 @@ def command(paths: tuple[str, ...], folder: str, as_json: bool) -> int:
     warnings = f", {counted(len(found) - errors, 'warning')}" if len(found) > errors else ""
     print(f"{counted(len(files), 'file')} checked: {counted(errors, 'error') if errors else 'no errors'}{warnings}.")
     return int(bool(errors))
+
+
+def _repository(folder: str) -> Repository | None:
+    try:
+        return Repository(folder)
+    except NoRepository:
+        return None

@@ -8,7 +8,9 @@ from vibelang.cli.formats import Reporting, format_options
 from vibelang.cli.options import Words, json_option, located, print_json, repo_option, verdict_options
 from vibelang.process.background import Background
 from vibelang.repo.git import Repository
-from vibelang.repo.state import Layer, capture
+from vibelang.repo.state import Layer
+from vibelang.rules.survey import survey
+from vibelang.rules.trailers import written_message
 
 if TYPE_CHECKING:
     from vibelang.model.verdict import Verdict
@@ -64,9 +66,9 @@ def command(
     def judge(repo: Repository, keeps_stdout: bool) -> tuple["Verdict", "Console"]:
         # Git works while Python imports. A run's plan is judged from its saved start, which needs another kind of look.
         is_run = any(".vibe/runs/" in os.path.abspath(path) for path in contracts)
-        early = None if is_run else Background(lambda: capture(repo))
+        message = written_message(message_file.read()) if message_file else ""
+        early = None if is_run else Background(lambda: survey(repo, base, message, is_gate=not contracts))
         from vibelang.report.console import Console
-        from vibelang.rules.trailers import written_message
         from vibelang.verifier.case import Options
         from vibelang.verifier.verify import verify
 
@@ -86,10 +88,10 @@ def command(
             [located(path, folder) for path in contracts],
             base=base,
             layer=layer,
-            message=written_message(message_file.read()) if message_file else "",
+            message=message,
             options=options,
             progress=console,
-            state=early.result() if early else None,
+            surveyed=early.result() if early else None,
         )
         return verdict, console
 
