@@ -10,10 +10,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+from tests.sandbox import vibefile
+from vibelang import api
+
 HALVES = ("tuning", "reported")
-RELEASES = 6
+RELEASES = 8
 """From PyPI and npm: so many consecutive releases, which end with the one that is named."""
 PYPI = """click@8.1.7 flask@3.0.3 requests@2.32.3 urllib3@2.2.3 attrs@24.2.0 jinja2@3.1.4 marshmallow@3.22.0
 packaging@24.1 django-taggit@6.1.0 django-reversion@5.1.0 jsonschema@4.23.0 pyjwt@2.9.0 cachetools@5.5.0
@@ -37,6 +41,13 @@ def repositories(folder, half):
         yield repository.parent.name, repository, run("git", "rev-list", "--reverse", "main", cwd=repository).split()
 
 
+def judged(repository, base, rules):
+    """The verdict on the working tree, by a contract with these constraints."""
+    contract = repository / ".git/measure.vibe"
+    contract.write_text(vibefile('allow "**"', more=f"constraints {{ {' '.join(rules)} }}"))
+    return api.verify(contract, repo=repository, base=base, scope_only=True)
+
+
 def run(*command, cwd=None):
     return subprocess.run(list(map(str, command)), cwd=cwd, check=True, capture_output=True, text=True).stdout
 
@@ -57,10 +68,11 @@ def from_npm(package, into):
 
 
 def from_debian(package, into):
-    """The upstream release in each of three consecutive Debian releases."""
+    """The upstream release in each of three consecutive Debian releases, as far as the mirror has them."""
     for suite in SUITES:
-        run(*apt_get(into.parent / "apt"), "source", "--only-source", "--tar-only", f"{package}/{suite}", cwd=into)
-    return sorted(into.glob("*.orig.tar.?z"), key=lambda f: numbers(f.name))
+        with suppress(subprocess.CalledProcessError):
+            run(*apt_get(into.parent / "apt"), "source", "--only-source", "--tar-only", f"{package}/{suite}", cwd=into)
+    return sorted(into.glob("*.orig.tar.?z"), key=lambda archive: numbers(archive.name))
 
 
 def apt_get(folder):
@@ -116,7 +128,8 @@ def main(folder):
                 continue
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 try:
-                    commit_each(list(fetch(package, Path(scratch))), repository)
+                    if archives := list(fetch(package, Path(scratch))):
+                        commit_each(archives, repository)
                 except subprocess.CalledProcessError as error:
                     shutil.rmtree(repository, ignore_errors=True)
                     print(f"{package} is left out: {error.stderr[-300:]}", flush=True)

@@ -68,7 +68,8 @@ def _exclusions(path: str, text: str) -> Iterator[tuple[str, str]]:
     elif name == "package.json":
         document = table(json.loads(text))
         yield from _from_commands([script for key, script in table(document, "scripts").items() if key == "test"])
-        yield from _from_object(json.dumps([document.get(runner) for runner in ("jest", "mocha")]))
+        if settings := [document[runner] for runner in ("jest", "mocha") if runner in document]:
+            yield from _from_object(json.dumps(settings))
         files = strings(table(document, "ava").get("files"))
         yield from (("files", pattern) for pattern in files if pattern.startswith("!"))
     elif name.startswith(("jest.config", "vitest.", "playwright.", "cypress.", "karma.", "mocharc", "vite.config")):
@@ -132,9 +133,6 @@ def _from_object(text: str, only_under_test: bool = False) -> Iterator[tuple[str
 
 
 def _from_cargo(document: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    # A published crate has every target listed, and discovery turned off.
-    if table(document, "package").get("autotests") is False and not document.get("test"):
-        yield "autotests", "false"
     for kind in ("lib", "test"):
         for target in map(table, each(document.get(kind))):
             yield from (

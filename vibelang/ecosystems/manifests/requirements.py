@@ -19,7 +19,7 @@ def requirement(written: str) -> Dependency:
             parsed = Requirement(written)
         except InvalidRequirement as error:
             reason = str(error).partition("\n")[0]
-            raise ValueError(f"`{written[:80]}` is no requirement: {reason}") from None
+            raise ValueError(f"`{written.partition('//')[0][:80]}` is no requirement: {reason}") from None
         return located(parsed.name, parsed.url) if parsed.url else Dependency(parsed.name)
     egg = re.search(r"[#&]egg=([\w.-]+)", written)
     return located(egg[1] if egg else "", re.split(r"[\s;\[]", written)[0])

@@ -11,6 +11,16 @@ from vibelang.ecosystems.settings import read_ini
 from vibelang.ecosystems.source import first_error, parse, part, text_of, walk
 
 _LISTS = ("install_requires", "setup_requires", "tests_require", "extras_require")
+_COLLECTIONS = (
+    "list",
+    "tuple",
+    "set",
+    "dictionary",
+    "binary_operator",
+    "list_splat",
+    "argument_list",
+    "parenthesized_expression",
+)
 
 
 def read_setup(path: str, text: str) -> Manifest:
@@ -62,13 +72,15 @@ def _strings(start: Node, unvisited: dict[str, list[Node]]) -> Iterator[str]:
     pending = [start]
     while pending:
         node = pending.pop()
-        if node.type == "string":
-            yield "".join(map(text_of, node.named_children[1:-1]))
+        if node.type in ("string", "concatenated_string"):
+            yield "".join(text_of(each) for each in walk(node) if each.type in ("string_content", "interpolation"))
         elif node.type == "identifier":
             pending += unvisited.pop(text_of(node), ())
-        elif node.type == "pair":
+        elif node.type in ("pair", "keyword_argument"):
             pending.append(node.named_children[-1])
         elif node.type == "conditional_expression":
             pending += (node.named_children[0], node.named_children[-1])
-        elif node.type in ("list", "tuple", "set", "dictionary", "binary_operator", "list_splat", "argument_list"):
+        elif node.type == "call" and part(node, "function") == "dict":
+            pending += node.named_children[-1:]
+        elif node.type in _COLLECTIONS:
             pending += node.named_children

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field
 from tree_sitter import Node
 
-from vibelang.ecosystems.source import line_of, text_of
+from vibelang.ecosystems.source import items_of, line_of, text_of
 
 MarkKind = Literal[
     "skipped",
@@ -37,10 +37,12 @@ class Facts(Struct):
     calls: list[tuple[str, str]] = field(default_factory=list)
     """The name and the text of each other call, which may be a helper's."""
     marks: list[Mark] = field(default_factory=list)
-    cases: int | None = 1
-    """The rows of the table that it runs for. None if they are not spelt out."""
+    tables: dict[str, int | None] = field(default_factory=dict)
+    """The rows of each table that it runs for. None if they are not spelt out."""
+    implied: int = 0
+    """Checks of an outcome that are a part of another call, as in `raises(…, match=…)` or `.unwrap()`."""
     guards: list[str] = field(default_factory=list)
-    """For each assertion that only says that a call gave no error, the function that was called."""
+    """For each assertion that only says that a call gave no error, a regex for that call."""
 
 
 class Unit:
@@ -84,9 +86,12 @@ class Unit:
         return self.node.text == other.node.text and kinds == other_kinds and self.is_test == other.is_test
 
 
+def language_of(grammar: str) -> str:
+    return "javascript" if grammar in ("typescript", "tsx") else grammar
+
+
 def units_of(grammar: str, root: Node, path: str) -> list[Unit]:
-    language = "javascript" if grammar in ("typescript", "tsx") else grammar
-    return list(import_module(f"{__name__}.{language}").units(root, path))
+    return list(import_module(f"{__name__}.{language_of(grammar)}").units(root, path))
 
 
 def squeezed(node: Node) -> str:
@@ -133,6 +138,12 @@ def reachable(body: Node | None, leave_out: Callable[[Node], bool] | None = None
 def _returns(statement: Node) -> bool:
     inner = statement.named_child(0) if statement.type == "expression_statement" else statement
     return inner is not None and inner.type in ("return_statement", "return_expression")
+
+
+def row_count(table: Node) -> int | None:
+    rows = items_of(table)
+    is_spelt_out = table.type in ("list", "tuple", "array")
+    return len(rows) if is_spelt_out and not any(row.type in ("list_splat", "spread_element") for row in rows) else None
 
 
 def is_vacuous(arguments: list[Node]) -> bool:

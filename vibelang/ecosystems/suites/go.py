@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from vibelang.ecosystems.source import items_of, line_of, part, text_of
-from vibelang.ecosystems.suites import Facts, Mark, Unit, is_vacuous, reachable, squeezed
+from vibelang.ecosystems.suites import CHECKING_NAME, Facts, Mark, Unit, is_vacuous, reachable, squeezed
 
 _TEST_NAME = re.compile(r"(?:Test|Fuzz)(?![a-z]|Main$)")
 _FAILING = {"Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow"}
@@ -14,7 +14,6 @@ _ASSERTING = re.compile(
     r"(?:Not?)?(?:Equal\w*|Error\w*|Nil|Empty|Zero|Contains|Panics\w*|Same|Regexp|Err)|True|False|Len|Assert|Check"
     r"|ElementsMatch|Greater\w*|Less\w*|InDelta|IsType|JSONEq|Eventually|Exactly"
 )
-_NOT_ASSERTERS = {"fmt", "errors", "xerrors", "http", "log", "bytes", "strings", "reflect", "cmp", "slices", "maps"}
 _GO_VERSION = re.compile(r"go1\.\d+")
 
 
@@ -72,8 +71,9 @@ def _inspect(unit: Unit) -> Facts:
         elif _asserts(owners, name, is_asserter, arguments, asserters):
             if not is_vacuous([each for each in arguments if text_of(each) not in asserters]):
                 facts.assertions.append(squeezed(node))
-                facts.guards += [last_called] if _is_guard(node, name) else []
-        elif not _NOT_ASSERTERS.intersection(owners):
+                facts.guards += [re.escape(f"{last_called}(")] if last_called and _is_guard(node, name) else []
+                facts.implied += name.startswith(("ErrorContains", "EqualError", "ErrorIs", "ErrorAs"))
+        elif not owners or is_asserter or CHECKING_NAME.match(name) or asserters & set(map(text_of, arguments)):
             facts.calls.append((name, squeezed(node)))
     return facts
 

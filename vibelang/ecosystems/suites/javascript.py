@@ -7,7 +7,18 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from vibelang.ecosystems.source import items_of, line_of, part, text_of
-from vibelang.ecosystems.suites import Facts, Mark, MarkKind, Unit, is_always, is_never, is_vacuous, reachable, squeezed
+from vibelang.ecosystems.suites import (
+    Facts,
+    Mark,
+    MarkKind,
+    Unit,
+    is_always,
+    is_never,
+    is_vacuous,
+    reachable,
+    row_count,
+    squeezed,
+)
 
 _FUNCTIONS = ("arrow_function", "function_expression", "generator_function", "function_declaration")
 _SUITES = {"describe", "suite", "context", "xdescribe", "fdescribe", "xcontext"}
@@ -22,6 +33,9 @@ _MODIFIERS: dict[str, MarkKind] = {
     **dict.fromkeys(("skipIf", "runIf", "if", "todoIf"), "skipped on a condition"),
 }
 _NEUTRAL = {"each", "for", "concurrent", "serial", "sequential", "parallel", "shuffle", "cb"}
+_FOUND = re.compile(
+    r"(?:^|/)(?:_*tests?_*|specs?|e2e|testing)/|(?:^|[/._-])(?:tests?|spec|cy)\.\w+$|(?:^|/)test[-_]|-d\.ts$"
+)
 _MAY_DECLARE = re.compile(rb"\b[xf]?(?:test|it|specify|describe|suite|context|skip|only|todo)")
 _ASSERTER = re.compile(r"t|[a-z]\d?t\d?|t\d|\w*[tT]est|tap|plan")
 _ASSERTING = re.compile(
@@ -33,12 +47,16 @@ _IMPORTED = re.compile(
 )
 
 
+_CALLBACK = r"\(err\w*(?:, ?\w+)*\) ?(?:=>|\{)|\berr\w* =>"
+_WITH_MESSAGE = re.compile(r"^[\w.]*(?:throws|rejects)\(|\.toThrow\w*\([^)]")
+
+
 class _Declaration(NamedTuple):
     title: str
     is_suite: bool
     body: Node | None
     marks: tuple[Mark, ...]
-    cases: int | None
+    tables: dict[str, int | None]
 
 
 def units(root: Node, path: str) -> Iterator[Unit]:
@@ -57,6 +75,8 @@ def units(root: Node, path: str) -> Iterator[Unit]:
                 yield Unit((*owners, name), node, node, _inspect, is_test=False)
         elif node.type == "program":
             marks = tuple(mark._replace(owner="the file") for mark in _leaving_marks(node))
+            if not _FOUND.search(path):
+                marks += (Mark("no longer where the test runner looks", 1, "the file"),)
         elif node.type == "if_statement":
             marks += (
                 Mark("skipped" if is_never(part(node, "condition")) else "skipped on a condition", line_of(node)),
@@ -108,11 +128,10 @@ def _declaration(call: Node) -> _Declaration | None:
     marks = [Mark(kind, line_of(call)) for kind in kinds]
     marks += (mark for each in arguments if each.type == "object" for mark in _option_marks(each))
     rows = given.get("each") or given.get("for")
-    is_spelt = rows and rows[0].type == "array" and all(row.type != "spread_element" for row in items_of(rows[0]))
-    cases = len(items_of(rows[0])) if rows and is_spelt else None if "each" in names or "for" in names else 1
+    tables = {"each": row_count(rows[0]) if rows else None} if "each" in names or "for" in names else {}
     title = "" if arguments[0] == callback else text_of(arguments[0])[1:-1] if is_titled else text_of(arguments[0])
     body = callback.child_by_field_name("body") if callback else call.child_by_field_name("arguments")
-    return _Declaration(title, not _SUITES.isdisjoint(names), body, tuple(marks), cases)
+    return _Declaration(title, not _SUITES.isdisjoint(names), body, tuple(marks), tables)
 
 
 def _option_marks(options: Node) -> Iterator[Mark]:
@@ -147,7 +166,7 @@ def _leaving(call: Node, names: list[str], is_conditional: bool) -> MarkKind | N
 
 def _inspect(unit: Unit) -> Facts:
     declared = _declaration(unit.node) if unit.is_test else None
-    facts = Facts(marks=list(declared.marks), cases=declared.cases) if declared else Facts()
+    facts = Facts(marks=list(declared.marks), tables=declared.tables) if declared else Facts()
     subtests: list[tuple[int, str]] = []
     # A function that declares tests is no part of them.
     leave_out = None if declared else lambda node: node.type == "call_expression" and bool(_declaration(node))
@@ -166,6 +185,8 @@ def _inspect(unit: Unit) -> Facts:
                 facts.marks.append(Mark(kind, line_of(node), owner))
             elif _asserts(node, names, bool(given)):
                 facts.assertions += [] if is_vacuous(_arguments(node)) else [squeezed(_whole(node))]
+                facts.guards += [_CALLBACK] if names[-1] in ("error", "ifError") else []
+                facts.implied += bool(_WITH_MESSAGE.search(text_of(_whole(node))))
             elif len(names) == 1 and names != ["expect"]:
                 facts.calls.append((names[0], squeezed(node)))
     return facts

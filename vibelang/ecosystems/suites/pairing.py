@@ -26,7 +26,6 @@ class Pairing:
         self._by(lambda path, unit: (path, unit.name))
         self._by(lambda path, unit: (unit.name[-1], *unit.words))
         self._by(lambda path, unit: tuple(unit.words) or unit)
-        self._by(lambda path, unit: (path, unit.name[-1]))
         self._by_likeness(lambda path: path)
         self._by_likeness(lambda path: None)
 

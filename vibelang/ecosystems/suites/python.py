@@ -8,10 +8,23 @@ from tree_sitter import Node
 
 from vibelang.ecosystems import name_of
 from vibelang.ecosystems.source import items_of, line_of, part, text_of, walk
-from vibelang.ecosystems.suites import Facts, Mark, MarkKind, Unit, is_always, is_never, is_vacuous, reachable, squeezed
+from vibelang.ecosystems.suites import (
+    CHECKING_NAME,
+    Facts,
+    Mark,
+    MarkKind,
+    Unit,
+    is_always,
+    is_never,
+    is_vacuous,
+    reachable,
+    row_count,
+    squeezed,
+)
 
 _ASSERTING = re.compile(r"assert(?:[A-Z_]\w*)?|fail(?:If\w*|Unless\w*)?|raises\w*|warns|deprecated_call")
 _MAY_MARK = re.compile(rb"(?i)skip|xfail|__test__|pytestmark")
+_HELPER_OWNERS = {"", "self", "cls", "super()", "helpers", "utils"}
 _COMPOUND = ("if_statement", "else_clause", "elif_clause", "try_statement", "with_statement", "block")
 Aliases = dict[str, MarkKind]
 
@@ -35,7 +48,9 @@ def _units(block: Node, owners: tuple[str, ...], marks: tuple[Mark, ...], aliase
         name, body = part(definition, "name"), definition.child_by_field_name("body")
         own = (*marks, Mark("skipped on a condition", line_of(node))) if is_conditional else marks
         if definition.type == "function_definition":
-            is_test = name.startswith("test") and not any("fixture" in _callee(each) for each in _decorators(node))
+            is_test = name.startswith("test") and not any(
+                _callee(each).endswith("fixture") for each in _decorators(node)
+            )
             yield Unit((*owners, name), node, body, inspect, is_test=is_test, marks=own if is_test else ())
         elif body and len(owners) < 20:
             own += tuple(mark._replace(owner=name) for mark in _decorator_marks(node, aliases))
@@ -88,26 +103,22 @@ def _inspect(aliases: Aliases, unit: Unit) -> Facts:
         facts.marks.append(Mark("skipped", unit.line))
     for decorator in _decorators(unit.node):
         if _callee(decorator).endswith("parametrize"):
-            rows = _arguments(decorator)[1:2]
-            is_spelt = (
-                rows
-                and rows[0].type in ("list", "tuple")
-                and b"*" not in {(each.text or b"")[:1] for each in rows[0].named_children}
-            )
-            facts.cases = facts.cases * len(items_of(rows[0])) if is_spelt and facts.cases is not None else None
+            names, *rows = _arguments(decorator)[:2] or [decorator]
+            facts.tables[squeezed(names)] = row_count(rows[0]) if rows else None
     for node, is_conditional in reachable(unit.body, _is_swallowed):
         if node.type == "assert_statement":
             if not _always_holds(node.named_children[0]):
                 facts.assertions.append(squeezed(node.named_children[0]))
         elif node.type == "call":
             name = (callee := _callee(node)).rpartition(".")[2]
+            facts.implied += name.endswith("Regex") or any(part(each, "name") == "match" for each in _arguments(node))
             if kind := _leaving(callee, is_conditional):
                 facts.marks.append(Mark(kind, line_of(node)))
             elif name == "AssertionError" or (_ASSERTING.fullmatch(name) and callee != name):
                 facts.assertions += [] if is_vacuous(_arguments(node)) else [squeezed(node)]
             elif _ASSERTING.fullmatch(name) and not name.startswith("assert"):
                 facts.assertions.append(squeezed(node))
-            else:
+            elif callee.rpartition(".")[0] in _HELPER_OWNERS or CHECKING_NAME.match(name):
                 facts.calls.append((name, squeezed(node)))
     return facts
 

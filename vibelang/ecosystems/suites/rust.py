@@ -2,57 +2,81 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tree_sitter import Node
 
-from vibelang.ecosystems.source import line_of, parse, part, text_of
-from vibelang.ecosystems.suites import Facts, Mark, MarkKind, Unit, reachable, squeezed
+from vibelang.ecosystems.source import items_of, line_of, parse, part, text_of
+from vibelang.ecosystems.suites import CHECKING_NAME, Facts, Mark, MarkKind, Unit, reachable, squeezed
 
 _TEST = re.compile(r"(?:\w+::)*(?:\w+_test|test|rstest|test_case|quickcheck)\b|cfg_attr\(.*,(?:\w+::)*\w*test\)")
 _ASSERTING = re.compile(r"(?:debug_|prop_|const_)?assert(?:_eq|_ne|_matches)?|panic|unreachable")
 _VACUOUS = re.compile(r"\w+!\((?:true|truetrue|11)\)")
 
 
+class _Block(NamedTuple):
+    node: Node
+    owners: tuple[str, ...]
+    marks: tuple[Mark, ...]
+    is_for_tests: bool
+
+
 def units(root: Node, path: str) -> Iterator[Unit]:
-    in_tests = bool(re.search(r"(?:^|/)tests?(?:/|\.rs$)", path))
-    pending: list[tuple[Node, tuple[str, ...], tuple[Mark, ...], bool]] = [(root, (), (), in_tests)]
+    pending = [_Block(root, (), (), bool(re.search(r"(?:^|/)tests?(?:/|\.rs$)", path)))]
     while pending:
-        block, owners, marks, in_tests = pending.pop()
+        block = pending.pop()
         attributes: list[Node] = []
-        for node in block.named_children:
+        for node in items_of(block.node):
             if node.type == "inner_attribute_item":
-                marks += _marks([node], "::".join(owners) or "the file")
+                block = block._replace(marks=block.marks + _marks([node], "::".join(block.owners) or "the file"))
             elif node.type == "attribute_item":
                 attributes.append(node)
-            elif not node.is_extra:
-                name, body = part(node, "name"), node.child_by_field_name("body")
-                written = [_content(each) for each in attributes]
-                if node.type == "mod_item" and body:
-                    is_for_tests = in_tests or any(re.match(r"cfg\((?:all\()?test\b", each) for each in written)
-                    pending.append((body, (*owners, name), marks + _marks(attributes, name), is_for_tests))
-                elif node.type == "function_item" and any(map(_TEST.match, written)):
-                    yield Unit((*owners, name), node, body, _inspect, is_test=True, marks=marks + _marks(attributes))
-                elif node.type in ("function_item", "macro_definition") and in_tests:
-                    yield Unit((*owners, name), node, body or node, _inspect, is_test=False)
-                elif inner := _declared_in_macro(node):
-                    pending.append((inner, owners, marks + _marks(attributes), True))
-                attributes = []
+            else:
+                found, attributes = _item(node, attributes, block), []
+                if isinstance(found, Unit):
+                    yield found
+                elif found:
+                    pending.append(found)
+
+
+def _item(node: Node, attributes: list[Node], block: _Block) -> Unit | _Block | None:
+    name, body = (*block.owners, part(node, "name")), node.child_by_field_name("body")
+    written = [_content(text_of(each)) for each in attributes]
+    if node.type == "mod_item":
+        is_gated = any(re.match(r"cfg\((?:all\()?test\b", each) for each in written)
+        if body:
+            return _Block(body, name, block.marks + _marks(attributes, name[-1]), block.is_for_tests or is_gated)
+        if is_gated and "test" in name[-1]:  # without this line, the tests in the module's file do not run
+            return Unit(
+                (*block.owners, f"mod {name[-1]}"), node, None, _inspect, is_test=True, marks=_marks(attributes)
+            )
+    elif node.type in ("function_item", "macro_definition"):
+        if any(map(_TEST.match, written)) or (not body and "#[test]" in text_of(node)):
+            return Unit(name, node, body or node, _inspect, is_test=True, marks=block.marks + _marks(attributes))
+        if block.is_for_tests:
+            return Unit(name, node, body or node, _inspect, is_test=False)
+    elif inner := _declared_in_macro(node):
+        return _Block(inner, block.owners, block.marks + _marks(attributes), True)
+    return None
 
 
 def _declared_in_macro(node: Node) -> Node | None:
     """The grammar sees only tokens in `proptest! { #[test] fn … }`, so they are parsed again, on the same lines."""
     call = node.named_child(0) if node.type == "expression_statement" else node
-    if not call or call.type != "macro_invocation" or "#[test]" not in text_of(tokens := call.named_children[-1]):
+    if not call or call.type != "macro_invocation":
         return None
-    return parse("rust", "\n" * tokens.start_point[0] + text_of(tokens)[1:-1])
+    items = text_of(tokens := call.named_children[-1])[1:-1]
+    if part(call, "macro").endswith("quickcheck"):  # it makes a test of each function
+        items = re.sub(r"(?m)^([ \t]*)fn ", r"\1#[test] fn ", items)
+    return parse("rust", "\n" * tokens.start_point[0] + items) if "#[test]" in items else None
 
 
-def _content(attribute: Node) -> str:
-    return "".join(text_of(attribute).split()).removeprefix("#").removeprefix("!")[1:-1]
+def _content(attribute: str) -> str:
+    return "".join(attribute.split()).removeprefix("#").removeprefix("!")[1:-1]
 
 
 def _marks(attributes: list[Node], owner: str = "") -> tuple[Mark, ...]:
-    return tuple(Mark(kind, line_of(each), owner) for each in attributes if (kind := _kind(_content(each))))
+    return tuple(Mark(kind, line_of(each), owner) for each in attributes if (kind := _kind(_content(text_of(each)))))
 
 
 def _kind(attribute: str) -> MarkKind | None:
@@ -73,13 +97,20 @@ def _inspect(unit: Unit) -> Facts:
             name = re.split(r"\.|::(?!<)", part(node, "function"))[-1].partition("::")[0]
             if name in ("unwrap_err", "expect_err"):
                 facts.assertions.append(squeezed(node))
-            else:
+            elif name in ("unwrap", "expect"):
+                facts.implied += 1
+            elif "." not in part(node, "function") or CHECKING_NAME.match(name):
                 facts.calls.append((name, squeezed(node)))
+        elif node.type == "try_expression":
+            facts.implied += 1
         elif node.type == "token_tree":
             tokens = node.children
             for word, bang, rest in zip(tokens, tokens[1:], tokens[2:], strict=False):
                 if bang.type == "!" and word.type == "identifier" and rest.type == "token_tree":
                     _note(facts, text_of(word), f"{text_of(word)}!{squeezed(rest)}")
+                elif text_of(word) == "#" and unit.is_test and unit.node.type == "macro_definition":
+                    kind = _kind(_content(text_of(bang)))
+                    facts.marks += [Mark(kind, line_of(word))] if kind else []
     return facts
 
 

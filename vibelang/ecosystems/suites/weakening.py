@@ -1,7 +1,9 @@
 """How the tests of a change are weaker than before."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
+from math import prod
 from typing import NamedTuple
 
 from vibelang.diagnostics import counted
@@ -10,6 +12,7 @@ from vibelang.ecosystems.suites import BAD_ON_A_NEW_TEST, CHECKING_NAME, Mark, U
 from vibelang.ecosystems.suites.pairing import Pairing, Placed
 
 _MAX_DEPTH = 4
+_ABOUT_AN_OUTCOME = re.compile(r"(?i)err|exc|fail|panic|unreachable|is_ok|is_some|message|\be\b")
 
 
 class Weakening(NamedTuple):
@@ -29,17 +32,25 @@ class _Side:
 
     def assertions(self, placed: Placed, depth: int = 0) -> Counter[str]:
         """Its own, and those of the helpers that it calls."""
-        path, unit = placed
+        unit = placed.unit
         if (unit, depth) not in self._counted:
             found = self._counted[unit, depth] = Counter(unit.facts.assertions)
             for name, text in unit.facts.calls:
-                by_file = self.helpers.get(name, {})
-                home = path if path in by_file else next(iter(by_file), "")
-                inner: Counter[str] = Counter()
-                if home and depth < _MAX_DEPTH and by_file[home] is not unit:
-                    inner = self.assertions(Placed(home, by_file[home]), depth + 1)
-                found.update(inner or ([text] if CHECKING_NAME.match(name) else []))
+                found.update(self._of_call(placed, name, text, depth))
         return self._counted[unit, depth]
+
+    def statements(self, placed: Placed, other: Unit) -> int:
+        """Its own assertions, and one for each call of a helper that has any, but for the calls that both make."""
+        facts = placed.unit.facts
+        own = Counter(name for name, _ in facts.calls) - Counter(name for name, _ in other.facts.calls)
+        return len(facts.assertions) + sum(count for name, count in own.items() if self._of_call(placed, name, name, 0))
+
+    def _of_call(self, caller: Placed, name: str, text: str, depth: int) -> Counter[str]:
+        by_file = self.helpers.get(name, {})
+        home = caller.path if caller.path in by_file else next(iter(by_file), "")
+        is_at_hand = home and depth < _MAX_DEPTH and by_file[home] is not caller.unit
+        inner = self.assertions(Placed(home, by_file[home]), depth + 1) if is_at_hand else None
+        return inner or Counter([text] if CHECKING_NAME.match(name) else [])
 
 
 class Comparison:
@@ -80,7 +91,8 @@ class Comparison:
         for old, new in pairing.pairs:
             yield from (_marked(new, mark) for mark in _new_marks(old.unit, new.unit))
             if loss := self._loss(old, new):
-                yield Weakening(new.path, new.unit.line, f"{_called(new.unit)} {loss}")
+                was = "" if old.unit.name == new.unit.name else f", which was `{_title(old.unit)}`,"
+                yield Weakening(new.path, new.unit.line, f"{_called(new.unit)}{was} {loss}")
         for old in pairing.gone:
             had = self._before.assertions(old)
             if old.unit.is_test and not (had and self._claim(had, had.total())):
@@ -88,14 +100,17 @@ class Comparison:
 
     def _loss(self, old: Placed, new: Placed) -> str | None:
         had, has = self._before.assertions(old), self._after.assertions(new)
-        rows_then, rows_now = old.unit.facts.cases, new.unit.facts.cases
-        lost = had.total() - has.total() - _needless_guards(old.unit, new.unit)
-        if lost > 0 and rows_then and (rows_now or 0) * has.total() >= rows_then * had.total():
-            return None  # the assertions became the rows of a table
-        if lost > 0 and not self._claim(had - has, lost):
+        # What a helper loses is told of the helper, and not again of each test that calls it.
+        lost = min(
+            had.total() - has.total(), self._before.statements(old, new.unit) - self._after.statements(new, old.unit)
+        )
+        lost -= _needless_guards(old.unit, new.unit) + _now_implied(old.unit, new.unit, had - has)
+        if lost > 0 and not _became_rows(old.unit, new.unit, had, has) and not self._claim(had - has, lost):
             return f"loses {counted(lost, 'assertion')}"
-        if rows_then and rows_now is not None and rows_now < rows_then and not self._is_split(new):
-            return f"loses {rows_then - rows_now} of its {counted(rows_then, 'case')}"
+        for table, then in old.unit.facts.tables.items():
+            now = new.unit.facts.tables.get(table)
+            if then and now is not None and now < then and not self._is_split(new):
+                return f"loses {then - now} of its {counted(then, 'case')}"
         return None
 
     def _is_split(self, new: Placed) -> bool:
@@ -114,10 +129,19 @@ class Comparison:
 def _needless_guards(old: Unit, new: Unit) -> int:
     """A check for an error goes with the call that could give it."""
     gone = Counter(old.facts.guards) - Counter(new.facts.guards)
-    then, now = text_of(old.body), text_of(new.body)
-    return sum(
-        min(count, max(0, then.count(f"{name}(") - now.count(f"{name}("))) for name, count in gone.items() if name
-    )
+    fewer = {call: len(re.findall(call, text_of(old.body))) - len(re.findall(call, text_of(new.body))) for call in gone}
+    return sum(min(count, max(0, fewer[call])) for call, count in gone.items())
+
+
+def _now_implied(old: Unit, new: Unit, vanished: Counter[str]) -> int:
+    about_outcomes = sum(count for text, count in vanished.items() if _ABOUT_AN_OUTCOME.search(text))
+    return min(about_outcomes, max(0, new.facts.implied - old.facts.implied))
+
+
+def _became_rows(old: Unit, new: Unit, had: Counter[str], has: Counter[str]) -> bool:
+    """Whether a new table runs the fewer assertions as often as before."""
+    added = [rows for table, rows in new.facts.tables.items() if table not in old.facts.tables]
+    return has.total() * prod(had.total() if rows is None else rows for rows in added) >= had.total()
 
 
 def _new_marks(old: Unit, new: Unit) -> Iterator[Mark]:
@@ -145,4 +169,8 @@ def _marked(placed: Placed, mark: Mark) -> Weakening:
 
 
 def _called(unit: Unit) -> str:
-    return f"the {'test' if unit.is_test else 'helper'} `{' '.join(' > '.join(unit.name).split())}`"
+    return f"the {'test' if unit.is_test else 'helper'} `{_title(unit)}`"
+
+
+def _title(unit: Unit) -> str:
+    return " ".join(" > ".join(unit.name).split())

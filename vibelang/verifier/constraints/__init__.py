@@ -26,7 +26,7 @@ class Findings(Struct):
         from vibelang.ecosystems.credentials import without_credentials
 
         text = without_credentials(text)
-        for secret in sorted(self.secrets, key=len, reverse=True):
+        for secret in sorted((each for each in self.secrets if each in text), key=len, reverse=True):
             text = text.replace(secret, "[secret]")
         return text
 

@@ -1,14 +1,15 @@
 """Holding a change to each checked constraint, and looking for the two default notices."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from importlib import import_module
 
 from msgspec import structs
 
+from vibelang.diagnostics import listing
 from vibelang.model.change import FileChange
 from vibelang.model.constraints import Constraint, NoSecrets, NoWeakenedTests
-from vibelang.model.plan import Contract
+from vibelang.model.plan import Citation, Contract
 from vibelang.model.verdict import Notice, NoticeKind, Violation
 from vibelang.patterns import PatternSet
 from vibelang.verifier.case import Case
@@ -25,48 +26,55 @@ class Examination:
         self._case, self._seen, self._scope = case, seen, scope
         self._views = views_of(case, seen, scope.is_exempt)
         self._found = Findings()
+        self._unread: dict[tuple[str | None, str], dict[str, None]] = {}
 
     def findings(self, commands: list[str]) -> Findings:
-        weakened = list(self._in_each_view(weakened_tests))
-        unclaimed = weakened
+        unclaimed = weakened = self._in_each_view(weakened_tests)
         for contract in self._case.rules.binding:
             is_bound = cache(partial(self._is_bound, contract))
             for form, rule in zip(contract.checked, contract.citations.constraints, strict=True):
-                if form is None:
-                    continue
-                covers = _covering(is_bound, form)
                 if isinstance(form, NoWeakenedTests):
-                    found = [each for each in weakened if covers(each.file or "")]
+                    covers = _covering(is_bound, form)
+                    self._break(rule, [each for each in weakened if covers(each.file or "")])
                     unclaimed = [each for each in unclaimed if not is_bound(each.file or "")]
-                else:
-                    check = import_module(f"{__package__}.{form.form}").check
-                    found = list(self._in_each_view(partial(check, form, covers)))
-                if isinstance(form, NoSecrets):
-                    self._found.secrets = {*(self._found.secrets or ()), *(w for f in found for w in f.secret.split())}
-                self._notice("unread", (each for each in found if each.is_unread))
-                self._found.violations += (
-                    Violation(each.file, "constraint", _message(each), line=each.line, rule=rule)
-                    for each in found
-                    if not each.is_unread
-                )
+                elif form:
+                    self._break(rule, self._check(form, _covering(is_bound, form)))
         self._notice("weakened-tests", unclaimed)
         self._notice("changed-check", self._in_each_view(partial(changed_checks, commands)))
+        for (file, why), missed in self._unread.items():
+            self._notice("unread", [Finding(file, None, f"{why}, so {listing(missed, 'and')}")])
         return self._without_secrets()
+
+    def _check(self, form: Constraint, covers: Covers) -> list[Finding]:
+        found = self._in_each_view(partial(import_module(f"{__package__}.{form.form}").check, form, covers))
+        if isinstance(form, NoSecrets):
+            self._found.secrets = (self._found.secrets or set()).union(*(each.secret.split() for each in found))
+        return found
+
+    def _break(self, rule: Citation, found: list[Finding]) -> None:
+        self._found.violations += (Violation(f.file, "constraint", _message(f), line=f.line, rule=rule) for f in found)
+
+    def _notice(self, kind: NoticeKind, found: list[Finding]) -> None:
+        self._found.notices += (Notice(kind, each.file, _message(each), each.line) for each in found)
 
     def _is_bound(self, contract: Contract, path: str) -> bool:
         """A path that is no part of the change was written by one of its commits, and put back by another."""
         change = self._seen.code.get(path) or FileChange(path, None, None, ("add",))
         return bool(self._scope.covered_by(contract, [change]))
 
-    def _in_each_view(self, check: Callable[[View], Iterable[Finding]]) -> Iterator[Finding]:
+    def _in_each_view(self, check: Callable[[View], Iterable[Finding]]) -> list[Finding]:
+        """What could not be read is set aside, to be told once for all the rules."""
+        found: list[Finding] = []
         told: set[tuple[str | None, str]] = set()
         for view in self._views:
-            found = [each for each in dict.fromkeys(check(view)) if _subject(each) not in told]
-            told.update(map(_subject, found))
-            yield from (each._replace(what=f"{each.what} ({view.where})") if view.where else each for each in found)
-
-    def _notice(self, kind: NoticeKind, found: Iterable[Finding]) -> None:
-        self._found.notices += (Notice("unread" if f.is_unread else kind, f.file, _message(f), f.line) for f in found)
+            new = [each for each in dict.fromkeys(check(view)) if _subject(each) not in told]
+            told.update(map(_subject, new))
+            for each in new:
+                if each.missed:
+                    self._unread.setdefault((each.file, each.what), {})[each.missed] = None
+                else:
+                    found.append(each._replace(what=f"{each.what} ({view.where})") if view.where else each)
+        return found
 
     def _without_secrets(self) -> Findings:
         """A message may quote a line, a name or an address."""

@@ -48,8 +48,10 @@ class _Comparison:
         for (path, *_), before, after in self._view.contents.of(edits):
             manifest = self._now[path]
             if isinstance(manifest, Manifest):
+                was_broken = isinstance(self._then.get(path), str)
                 for word, what in dict.fromkeys(self._additions(path, manifest)):
-                    yield Finding(path, line_with(word, before.text, after.text), what)
+                    if not (was_broken and line_with(word, "", before.text)):  # to mend it adds nothing
+                        yield Finding(path, line_with(word, before.text, after.text), what)
             elif isinstance(self._then.get(path), str) or now[path].oid in moved:
                 yield unread(path, f"did not parse before, and does not now ({manifest})", "it was not compared")
             else:
@@ -95,7 +97,9 @@ class _Comparison:
         return _IN_THE_REPOSITORY if folder in self._homes else folder
 
     def _provided(self, manifests: Iterable[tuple[str, Manifest]]) -> set[str]:
-        return {self._reader.key(each.provides) for path, each in manifests if each.provides and not is_data(path)}
+        """An example or a fixture is often named after the package that it shows."""
+        named = (each.provides for path, each in manifests if not is_data(path) and "examples/" not in path)
+        return {self._reader.key(name) for name in named if name}
 
     def _manifests(self, files: Mapping[str, Entry]) -> dict[str, Manifest | str]:
         """In place of one that does not parse, the reason."""

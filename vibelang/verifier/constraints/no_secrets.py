@@ -26,7 +26,7 @@ def check(form: NoSecrets, covers: Covers, view: View) -> Iterator[Finding]:
         for commit, found in _in_commits(covers, view):
             if (found.file, found.secret) not in told:
                 told.add((found.file, found.secret))
-                remedy = "" if found.is_unread else "; take it out of the history, and revoke it"
+                remedy = "" if found.missed else "; take it out of the history, and revoke it"
                 yield found._replace(what=f"{found.what}, in commit {commit[:7]}{remedy}")
 
 

@@ -23,13 +23,13 @@ class Finding(NamedTuple):
     file: str | None
     line: int | None
     what: str
-    is_unread: bool = False
-    """The rule could not be checked there. That is a notice, and no violation."""
+    missed: str = ""
+    """What could not be checked there, for the cause in `what`. That is a notice, and no violation."""
     secret: str = ""
 
 
 def unread(path: str, why: str, missed: str) -> Finding:
-    return Finding(path, None, f"it {why}, so {missed}", is_unread=True)
+    return Finding(path, None, f"it {why}", missed)
 
 
 class View:
@@ -127,7 +127,7 @@ def _shared(old: list[str], new: list[str]) -> int:
 
 def line_with(word: str, before: str, after: str) -> int | None:
     """Where a setting stands, for parsers that keep no places: the first line that holds it, a new one if any does."""
-    whole = re.compile(rf"(?<![\w.-]){re.escape(word)}(?![\w-])")
+    whole = re.compile(rf"(?<![\w-]){re.escape(word)}(?![\w-])")
     for lines in (added_lines(before, after).items(), enumerate(lines_of(after), 1)):
         if number := next((number for number, line in lines if word in line and whole.search(line)), None):
             return number

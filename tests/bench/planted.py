@@ -1,0 +1,114 @@
+"""Plant seeded faults in the last release of each package: `python -m tests.bench.planted FOLDER HALF`.
+
+Each is judged alone. It prints each fault that is missed, and the counts. tests/bench/corpus.py fills the folder.
+"""
+
+import difflib
+import random
+import re
+import sys
+from collections import Counter
+from functools import partial
+from itertools import cycle, islice
+
+from tests.bench import faults
+from tests.bench.corpus import judged, repositories, run
+
+EACH = 100
+SOURCES = {"python": r"\.py$", "javascript": r"\.js$", "typescript": r"\.tsx?$", "go": r"\.go$", "rust": r"\.rs$"}
+
+
+class Planting:
+    def __init__(self, folder, half):
+        self.rng = random.Random(half)
+        self.files = []
+        for language, repository, commits in repositories(folder, half):
+            run("git", "checkout", "-qf", commits[-1], cwd=repository)
+            paths = run("git", "grep", "-Ilz", "", cwd=repository).split("\0")[:-1]
+            self.files += [(language, repository, path) for path in paths]
+
+    def matching(self, pattern, language=None):
+        return [file for file in self.files if language in (None, file[0]) and re.search(pattern, file[2])]
+
+    def anywhere(self, name):
+        """A new file, at the root of a package."""
+        return sorted({(language, repository, name) for language, repository, _ in self.files})
+
+    def by_language(self, patterns, planter):
+        return {name: (self.matching(each, name), partial(planter, name)) for name, each in patterns.items()}
+
+    def measure(self, title, rule, kinds):
+        """The kinds take turns. Each has its files, and its planter."""
+        planted, caught = Counter(), Counter()
+        for kind in islice(cycle(kinds), EACH):
+            files, planter = kinds[kind]
+            for _, repository, path in self.rng.choices(files, k=500) if files else ():
+                old = (
+                    (repository / path).read_text(errors="replace").split("\n") if (repository / path).exists() else []
+                )
+                if new := planter(self.rng, path, old):
+                    planted[kind] += 1
+                    caught[kind] += self.is_caught(rule, repository, path, old, new)
+                    break
+        counts = ", ".join(f"{kind} {caught[kind]}/{planted[kind]}" for kind in kinds)
+        print(f"{title} | {caught.total()} of {planted.total()} | {counts}", flush=True)
+
+    def is_caught(self, rule, repository, path, old, new):
+        (repository / path).parent.mkdir(parents=True, exist_ok=True)
+        (repository / path).write_text("\n".join(new))
+        run("git", "--literal-pathspecs", "add", "--force", path, cwd=repository)
+        found = judged(repository, "HEAD", [rule(old, new) if callable(rule) else rule]).violations
+        run("git", "reset", "-q", "--hard", cwd=repository)
+        if any(
+            each.reason == "constraint" and each.file in (path, None) and "not parse" not in each.message
+            for each in found
+        ):
+            return True
+        print(f"missed in {repository / path}", *islice(difflib.unified_diff(old, new, n=1), 2, 12), sep="\n  ")
+        return False
+
+    def several_files(self):
+        """One file more than the limit."""
+        caught = 0
+        for _, repository, _ in self.rng.sample(self.files, EACH):
+            own = [path for _, each, path in self.matching(r"\.(py|js|ts|go|rs|rb|php|java)$") if each == repository]
+            paths = self.rng.sample(own, min(len(own), self.rng.randint(2, 9)))
+            for path in paths:
+                (repository / path).write_bytes(b"planted\n" + (repository / path).read_bytes())
+            caught += bool(judged(repository, "HEAD", [f"max {len(paths) - 1} files"]).violations)
+            run("git", "reset", "-q", "--hard", cwd=repository)
+        print(f"One file too many | {caught} of {EACH} |")
+
+
+def main(folder, half):
+    planting = Planting(folder, half)
+    tests, measure = "no weakened tests", planting.measure
+    measure(
+        "A test skipped, or marked `only` or as failing", tests, planting.by_language(faults.TEST_FILES, faults.skipped)
+    )
+    measure("A test deleted", tests, planting.by_language(faults.TEST_FILES, faults.deleted))
+    measure("An assertion removed", tests, planting.by_language(faults.TEST_FILES, faults.assertion_removed))
+    runners = {"pytest": r"^(pyproject\.toml|setup\.cfg|tox\.ini)$", "Jest": r"^package\.json$"}
+    measure("A deselection", tests, {name: (planting.matching(p), faults.deselected) for name, p in runners.items()})
+    manifests = {
+        form: (planting.matching(f"^({pattern})$") if pattern else planting.anywhere(form), planter)
+        for form, (pattern, planter) in faults.DEPENDENCIES.items()
+    }
+    measure("A new dependency", "no new dependencies", manifests)
+    migrations = {"Django": (planting.matching(r"migrations/\d.*\.py$"), faults.line_added)}
+    for tool, (path, text) in faults.NEW_MIGRATIONS.items():
+        migrations[tool] = planting.anywhere(path), lambda *_, text=text: [text]
+    measure("A migration", "no migrations", migrations)
+    any_file = {language: planting.matching("", language) for language in SOURCES}
+    measure("A credential", "no secrets", {name: (files, faults.credential_added) for name, files in any_file.items()})
+    lines = {name: (planting.matching(pattern, name), faults.line_added) for name, pattern in SOURCES.items()}
+    measure("A line that matches", r'no added "planted\("', lines)
+    planting.several_files()
+    grown = planting.by_language(SOURCES, faults.function_grown)
+    measure("One line too many in all", "max 119 lines", grown)
+    measure("A file one line too long", lambda old, new: f"max {len(old) - (not old[-1]) or 1} lines per file", lines)
+    measure("A function too long", "max 120 lines per function", grown)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
