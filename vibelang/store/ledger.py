@@ -40,6 +40,10 @@ class Started(Event, frozen=True):
     """The `VIBE_JOB` of the agent's processes."""
     manual: bool = False
     """A person does the work, and `vibe verify` ends the round."""
+    file: str = ""
+    """The Vibefile."""
+    workspace: str = ""
+    """For a round in a workspace, the flags that asked for one."""
     pid: int = field(default_factory=os.getpid)
 
 
@@ -85,7 +89,7 @@ class Round(Struct):
 
     @property
     def in_workspace(self) -> bool:
-        return not self.started.start
+        return bool(self.started.workspace)
 
     @property
     def passed(self) -> bool:

@@ -67,7 +67,8 @@ class SavedRun:
         observer = RunObserver(self.repo, self.rules.contract, self.rules.policy, self.start, self.origin, self.excused)
         verdict, last = judge(self.case(observer, options, progress), observer.observe(observer.capture()))
         current = self.ledger.rounds[self.started.round]
-        if self.started.manual and not (verdict.partial or options.waive or current.taken_back_by):
+        was_waiting = current.ended and current.ended.outcome == "needs-person" and current.ended.question is None
+        if (self.started.manual or was_waiting) and not (verdict.partial or options.waive or current.taken_back_by):
             self.record(verdict, last)
         return verdict
 

@@ -45,7 +45,13 @@ class Outing:
         base, files, head, added = (
             self._resumed(base) if resume else (base, base, base, feedback(None, session.request.note))
         )
-        started = Started(new_id(), session.id, contract.slug, contract.digest, "", None, base, new_marker())
+        request = session.request
+        flags = " ".join(["--worktree"] * request.worktree + [f"--jobs {request.jobs}"] * bool(request.jobs))
+        started = Started(
+            *(new_id(), session.id, contract.slug, contract.digest, "", None, base, new_marker()),
+            file=contract.file,
+            workspace=flags,
+        )
         session.ledger.append(started)
         with _worktrees:
             workspace = add_worktree(session.repo, files)

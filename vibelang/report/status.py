@@ -1,0 +1,39 @@
+"""`vibe status` for a person."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from vibelang.diagnostics import counted
+from vibelang.history.status import ChangeStatus
+from vibelang.report.escape import output_lines, plain
+from vibelang.report.palette import Palette
+
+_COLOURS = {"passed": "green", "failed": "red", "running": "blue", "stale": "yellow", "waiting": "yellow"}
+_SHOWN_LANDED = 10
+_INDENT = " " * 11
+
+
+def render_status(changes: Sequence[ChangeStatus], paint: Palette) -> str:
+    """What has landed comes first, so that what is open stays on the screen."""
+    if not changes:
+        return "There is no change in .vibe/changes/ yet. `vibe init` or `vibe draft` writes one.\n"
+    landed = [change for change in changes if change.state == "landed"]
+    shown = [*(landed if len(landed) <= _SHOWN_LANDED else ()), *(c for c in changes if c.state != "landed")]
+    totals = ", ".join(f"{number:,} {state}" for state, number in Counter(change.state for change in changes).items())
+    more = " `vibe log` lists those that landed." if len(landed) > _SHOWN_LANDED else ""
+    lines = [line for change in shown for line in _lines(change, paint)]
+    return "\n".join([*lines, "", f"{counted(len(changes), 'change')}: {totals}.{more}\n"])
+
+
+def _lines(change: ChangeStatus, paint: Palette) -> Iterator[str]:
+    facts = [change.detail]
+    if change.attempts:
+        minutes, seconds = divmod(round(change.seconds), 60)
+        facts += [counted(change.attempts, "attempt"), f"{minutes} min {seconds} s" if minutes else f"{seconds} s"]
+    if change.cost is not None:
+        facts.append(f"${change.cost:.2f}")
+    state = paint(_COLOURS.get(change.state, "dim"), f"{change.state:7}")
+    yield f"  {state}  {plain(change.slug)}  {paint('dim', plain(', '.join(filter(None, facts))))}".rstrip()
+    yield from (f"{_INDENT}│ {line}" for line in output_lines(change.question or "")[:10])
+    if change.next:
+        yield f"{_INDENT}{paint('dim', 'next:')} {plain(change.next)}"
