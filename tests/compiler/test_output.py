@@ -117,3 +117,4 @@ def test_long_titles_that_differ_at_the_end_keep_apart():
 def test_slugs_are_found_without_parsing():
     text = '// change "no"\n' + vibefile(more="style { 'change \"nor\"' }") + "change /* x */ 'Second One' {"
     assert declared_slugs(text.encode()) == ["tidy", "second-one"]
+    assert declared_slugs(text.replace("\n", "\r").encode()) == ["tidy", "second-one"]

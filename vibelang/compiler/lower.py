@@ -108,7 +108,7 @@ class Declaration:
         items: list[AnyItem] = []
         for number, block in enumerate(self._blocks.get("acceptance", ()), 1):
             for clause in block.clauses:
-                lowered = Lowered(clause, AnyItem, parallel=number if block.values else None)
+                lowered = Lowered(clause, AnyItem, value=clause.kind, parallel=number if block.values else None)
                 self._adopt(lowered, "acceptance", len(items))
                 items.append(lowered.value)
         return tuple(items)

@@ -28,7 +28,8 @@ def render_prompt(contract: Contract, policy: Contract | None = None) -> str:
     items = [item for each in binding for item in each.plan.acceptance]
     requirements = (f"{requirement.kind.capitalize()}: {requirement.text}" for requirement in plan.requirements)
     scope = [
-        _bullets("You may change only these files:", (rule for each in binding for rule in _allowed(each.plan.scope))),
+        _bullets("You may change only these files:", (rule for each in binding for rule in _allowed(each.plan.scope)))
+        or "Change no file.",
         _bullets("Never touch these:", (code(pattern) for each in binding for pattern in each.plan.scope.forbid)),
         _PATTERNS,
     ]

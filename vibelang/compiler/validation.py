@@ -22,7 +22,7 @@ def plan_faults(plan: Plan, *, is_policy: bool = False) -> Iterator[Fault]:
 def _missing_parts(plan: Plan) -> Iterator[Fault]:
     if not plan.goal.strip():
         yield Fault(("goal",), MISSING, "this change has no goal", 'Say what it is for: `goal "…"`.')
-    if not plan.scope.allow:
+    if not plan.scope.allow and not plan.wants_a_reply:
         hint = 'Say which files it may touch: `scope { allow "src/**" }`.'
         yield Fault(("scope",), MISSING, "this change has no `allow` rule", hint)
     if not plan.requirements:

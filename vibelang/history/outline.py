@@ -4,11 +4,11 @@ import re
 from typing import NamedTuple
 
 from vibelang.compiler.slug import slug_of
-from vibelang.rules.files import _COMMENT, _STRING
+from vibelang.rules.files import COMMENT, STRING
 from vibelang.syntax.encoding import MAX_BYTES
 from vibelang.syntax.strings import unquote
 
-_HEADS = rf"(?s)(change|goal)(?:\s|{_COMMENT})*+({_STRING})|{_STRING}|{_COMMENT}"
+_HEADS = rf"(?s)(change|goal)(?:\s|{COMMENT})*+({STRING})|{STRING}|{COMMENT}"
 
 
 class Outline(NamedTuple):

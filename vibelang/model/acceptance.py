@@ -288,4 +288,30 @@ class Tool(Ranged, frozen=True, tag="tool"):
         yield f"You called the tool {code(self.value)} {self._how_often()}"
 
 
-AnyItem = Test | Run | File | Serve | Http | Metric | Judge | Tool
+class Reply(Item, frozen=True, tag="reply"):
+    contains: tuple[str, ...] = ()
+    matches: tuple[str, ...] = ()
+    lacks: tuple[str, ...] = ()
+
+    @property
+    def needs_conversation(self) -> bool:
+        return True
+
+    @property
+    def manual_text(self) -> str:
+        rules = (("contains", self.contains), ("matches", self.matches), ("lacks", self.lacks))
+        return "The agent's reply " + " and ".join(f"{verb} {code(text)}" for verb, texts in rules for text in texts)
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        for field, expressions in (("matches", self.matches), ("lacks", self.lacks)):
+            for number, expression in enumerate(expressions):
+                yield from regex_faults((field, number), expression)
+        if not (self.contains or self.matches or self.lacks):
+            yield Fault((), "bad-option", "this reply could hold anything", "Add `contains`, `matches` or `lacks`.")
+
+    def _conditions(self) -> Iterator[str]:
+        yield "Your final message gives the answer"  # to say more would hand the agent that answer
+
+
+AnyItem = Test | Run | File | Serve | Http | Metric | Judge | Tool | Reply

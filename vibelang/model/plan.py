@@ -38,6 +38,11 @@ class Plan(Model, frozen=True):
     after: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
 
+    @property
+    def wants_a_reply(self) -> bool:
+        """Such a change may be met with no file touched."""
+        return any(item.kind == "reply" for item in self.acceptance)
+
 
 class PlanDocument(Model, frozen=True):
     """The whole of a plan.json."""

@@ -12,9 +12,9 @@ from vibelang.store.layout import CHANGES, POLICY, read_file
 from vibelang.syntax.encoding import MAX_BYTES
 from vibelang.syntax.strings import unquote
 
-_STRING = r""""[^"\\]*+(?:\\.[^"\\]*+)*+"|'[^'\\]*+(?:\\.[^'\\]*+)*+'"""
-_COMMENT = r"//[^\n]*+|/\*.*?\*/"
-_TITLES = rf"(?s)change(?:\s|{_COMMENT})*+({_STRING})|{_STRING}|{_COMMENT}"
+STRING = r""""[^"\\]*+(?:\\.[^"\\]*+)*+"|'[^'\\]*+(?:\\.[^'\\]*+)*+'"""
+COMMENT = r"//[^\r\n]*+|/\*.*?\*/"
+_TITLES = rf"(?s)change(?:\s|{COMMENT})*+({STRING})|{STRING}|{COMMENT}"
 
 
 def vibefiles_in(paths: Iterable[str]) -> list[str]:

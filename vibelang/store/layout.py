@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from vibelang.diagnostics import VibeError
@@ -83,12 +84,12 @@ def read_file(path: str, limit: int = -1) -> bytes | None:
         return None
 
 
-def write_file(path: str, content: bytes) -> None:
+def write_file(path: str, content: bytes | Iterable[bytes]) -> None:
     """All or nothing, and never through a link."""
     draft = os.path.join(os.path.dirname(path), f".{new_id()}.tmp")
     try:
         with open(draft, "xb") as file:
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
         os.replace(draft, path)
     except BaseException:
         with suppress(OSError):

@@ -51,7 +51,7 @@ class _Hearing:
 
     def verdict(self) -> Verdict:
         case, first = self._case, self.seen
-        if case.rules.contracts and (not first.code or first.is_idle):
+        if any(not each.plan.wants_a_reply for each in case.rules.contracts) and (not first.code or first.is_idle):
             self._violations.append(Violation(None, "no-change", "nothing changed, so the contract is not met"))
         self._hold(first)
         acceptance = Schedule(case, first, lambda: self._first_tree().result(), self._look_again, self._redact).run()

@@ -42,7 +42,8 @@ class ScopeJudge:
         if refused.reason == "no-contract":
             return Violation(path, "no-contract", f"{path} has no contract ({change.verb})")
         if refused.scope is None or refused.pattern is None:
-            only = self._contracts[self._scopes[0]].citations.allow[0] if len(self._scopes) == 1 else None
+            cited = self._contracts[self._scopes[0]].citations
+            only = (*cited.allow, cited.change)[0] if len(self._scopes) == 1 else None
             message = f"{path} is out of scope: no `allow` matches it ({change.verb})"
             return Violation(path, "out-of-scope", message, rule=only)
         contract = self._contracts[refused.scope]
