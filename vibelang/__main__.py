@@ -21,17 +21,12 @@ def main() -> None:
 
 
 def _command(arguments: list[str]) -> int:
-    import signal
-
-    from vibelang.process.family import adopt_orphans
+    from vibelang.process.standalone import own_this_process
 
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
-    adopt_orphans()
+    own_this_process()
     try:
         from vibelang.cli.main import run
 

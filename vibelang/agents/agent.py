@@ -52,6 +52,9 @@ class Attempt(Struct, frozen=True, kw_only=True):
     changed: Collection[str] = ()
     """The paths that earlier attempts and rounds have changed. Nothing may keep the agent from putting them back."""
 
+    def has_item(self, kind: str) -> bool:
+        return any(item.kind == kind for each in (self.contract, self.policy) if each for item in each.plan.acceptance)
+
 
 class Work(Struct, frozen=True):
     exit_code: int

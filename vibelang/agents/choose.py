@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from vibelang.agents.agent import Agent
-from vibelang.agents.conversation import Ask
 from vibelang.agents.executor import Executor
 from vibelang.diagnostics import VibeError
 from vibelang.model.config import Config
@@ -37,8 +36,8 @@ def choose_agent(choice: AgentChoice, config: Config) -> Agent | None:
     if choice.preset is not None:
         from vibelang.agents.preset_agent import PresetAgent
 
-        return PresetAgent(choice.preset, choice.model, _judge(choice, config))
-    return Executor(choice.executor, _judge(choice, config)) if choice.executor else None
+        return PresetAgent(choice.preset, choice.model, _Judge(choice, config))
+    return Executor(choice.executor, _Judge(choice, config)) if choice.executor else None
 
 
 def choose_judge(working: AgentChoice, config: Config) -> AgentChoice:
@@ -51,10 +50,19 @@ def choose_judge(working: AgentChoice, config: Config) -> AgentChoice:
     return AgentChoice(preset=name) if name in PRESETS else AgentChoice(executor=config.judge)
 
 
-def _judge(working: AgentChoice, config: Config) -> Ask:
-    def answer(prompt: str, root: str, timeout: float) -> str:
+class _Judge:
+    """Nothing of it is loaded for a contract that has no `judge` item."""
+
+    def __init__(self, working: AgentChoice, config: Config) -> None:
+        self._working, self._config = working, config
+
+    def require(self) -> None:
+        from vibelang.agents.presets import preset_named, program_of
+
+        if name := choose_judge(self._working, self._config).preset:
+            program_of(preset_named(name))
+
+    def answer(self, root: str, prompt: str, timeout: float) -> str:
         from vibelang.agents.ask import ask
 
-        return ask(choose_judge(working, config), config, prompt, root=root, timeout=timeout)
-
-    return answer
+        return ask(choose_judge(self._working, self._config), self._config, prompt, root=root, timeout=timeout)

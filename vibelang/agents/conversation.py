@@ -1,26 +1,48 @@
-"""What the verifier gets to know of one round's work."""
+"""What the verifier gets to know of a round's work."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
+
+from msgspec import Struct
+
+from vibelang.agents.agent import Attempt, Work
+from vibelang.process.job import Finished
 
 if TYPE_CHECKING:
     from vibelang.model.record import Record
 
-Ask = Callable[[str, str, float], str]
-"""From a prompt, the repository's root and a timeout to the judge's answer."""
+
+class Judge(Protocol):
+    def require(self) -> None:
+        """Raises `AgentUnavailable` if it is plain already that it cannot answer."""
+
+    def answer(self, root: str, prompt: str, timeout: float) -> str: ...
 
 
-class RoundConversation:
-    def __init__(self, ask: Ask, root: str) -> None:
-        self.tool_names: list[str] | None = None
-        self.final_text = ""
-        self._ask, self._root = ask, root
+class _Conversation(Struct, frozen=True):
+    tool_names: tuple[str, ...] | None
+    final_text: str
+    ask: Callable[[str, float], str]
 
-    def add(self, record: "Record | None") -> None:
-        """None stands for an attempt that reported nothing."""
-        self.final_text = record.final_text if record else ""
+
+class Minutes:
+    """Of one agent's attempts."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._tool_names: tuple[str, ...] | None = None
+
+    def open(self, attempt: Attempt) -> None:
+        if attempt.number == 1:
+            self._tool_names = None
+        if attempt.has_item("judge"):
+            self._judge.require()
+
+    def close(self, attempt: Attempt, done: Finished, record: "Record | None") -> Work:
+        """With no record, the agent reported nothing."""
         if record:
-            self.tool_names = [*(self.tool_names or ()), *record.tool_names]
-
-    def ask(self, prompt: str, timeout: float) -> str:
-        return self._ask(prompt, self._root, timeout)
+            self._tool_names = (*(self._tool_names or ()), *record.tool_names)
+        text, cost, tokens = (record.final_text, record.cost, record.tokens) if record else ("", None, None)
+        conversation = _Conversation(self._tool_names, text, partial(self._judge.answer, attempt.root))
+        return Work(done.exit_code, done.timed_out, done.output, conversation, cost, tokens)

@@ -21,8 +21,9 @@ class Recorder:
 
     def read(self, line: bytes) -> bool:
         """False for a line that is no event, or a broken one."""
+        text = line.decode("utf-8-sig", errors="replace").strip()
         try:
-            document = json.loads(line.decode("utf-8-sig", errors="replace"))
+            document = json.loads(text) if text.startswith("{") else text
             # Checking our own translation too keeps an agent's odd values out of the record.
             found = msgspec.to_builtins(list(self._translate(document))) if self._translate else [document]
             events = msgspec.convert(found, list[AnyEvent])
@@ -34,7 +35,7 @@ class Recorder:
             self.record.add(event)
             self.is_done = isinstance(event, Done) or (self.is_done and not isinstance(event, ToolCall | Text))
             self._tell(event)
-        return True
+        return bool(events) or isinstance(document, dict)
 
     def flush(self) -> None:
         """A text that comes in pieces is shown when it is whole."""

@@ -4,7 +4,7 @@ import os
 import re
 
 from vibelang.agents.agent import AgentUnavailable, Attempt, Work
-from vibelang.agents.conversation import Ask, RoundConversation
+from vibelang.agents.conversation import Judge, Minutes
 from vibelang.agents.fence import Fence
 from vibelang.agents.listener import Listener
 from vibelang.agents.placeholders import expand
@@ -21,7 +21,8 @@ class Command:
         self.text, self._used = expand(written)
         # Only the program: its arguments, and variables set before it, may hold a key.
         program = re.match(r"""\s*(?:\w+=(?:"[^"]*"|'[^']*'|[^\s"'])*\s+)*([\w./~+-]+)(?:\s|$)""", written)
-        self.name = os.path.basename(program[1]) if program else "executor"
+        self.program = program[1] if program else None
+        self.name = os.path.basename(self.program or "executor")
 
     def environment(self, root: str, prompt: str, prompt_file: str) -> dict[str, str | None]:
         inline = "{prompt}" in self._used
@@ -34,14 +35,14 @@ class Command:
 
 
 class Executor:
-    def __init__(self, command: str, judge: Ask) -> None:
-        self._command, self._judge = Command(command), judge
+    def __init__(self, command: str, judge: Judge) -> None:
+        self._command, self._minutes = Command(command), Minutes(judge)
         self.name = self._command.name
         self._fence = Fence()
         self._session: str | None = None
-        self._round: RoundConversation | None = None
 
     def work(self, attempt: Attempt) -> Work:
+        self._minutes.open(attempt)
         command, listener = self._command, Listener(attempt.progress.activity)
         env = command.environment(attempt.root, attempt.prompt, attempt.prompt_file)
         with Job(
@@ -54,12 +55,8 @@ class Executor:
             marker=attempt.marker,
         ) as job:
             done = listener.follow(job, attempt.timeout)
-        if attempt.number == 1 or not self._round:
-            self._round = RoundConversation(self._judge, attempt.root)
-        self._round.add(record := listener.record)
-        if not record:
-            return Work(done.exit_code, done.timed_out, done.output, self._round)
-        if trouble := record.unavailable:
-            raise AgentUnavailable.of(self.name, trouble.message, may_wait=trouble.may_wait)
-        self._session = record.session or self._session
-        return Work(done.exit_code, done.timed_out, done.output, self._round, record.cost, record.tokens)
+        if record := listener.record:
+            if trouble := record.unavailable:
+                raise AgentUnavailable.of(self.name, trouble.message, may_wait=trouble.may_wait)
+            self._session = record.session or self._session
+        return self._minutes.close(attempt, done, record)

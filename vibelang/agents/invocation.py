@@ -60,14 +60,16 @@ class Invocation(Struct, kw_only=True):
         return done, listener.record
 
     def _refuse_unavailable(self, done: Finished, listener: Listener) -> None:
-        preset, record = self.preset, listener.record
-        found: object = record and record.unavailable
+        preset, record = self.preset, listener.record or Record()
+        found: object = record.unavailable
         said = preset.failure(done.output) if preset.failure else None
-        has_worked = record and (record.tool_names or record.tokens)
-        if not found and (said or (done.exit_code and not done.timed_out and not has_worked)):
+        is_idle = not (record.tool_names or record.tokens or record.final_text)
+        if not found and is_idle and done.timed_out and preset.translate:
+            found = Unavailable(f"nothing came from its model in {done.seconds:.0f} s\n{listener.said}", may_wait=True)
+        if not found and (said or (is_idle and done.exit_code and not done.timed_out)):
             said = said or listener.said or f"it exited {done.exit_code} and said nothing"
             if not isinstance(found := trouble(said), Unavailable):
-                remedy = "See that it works on its own; `vibe doctor` checks the set-up."
+                remedy = f"See that `{preset.program}` works on its own. {preset.login}"
                 raise NeverStarted.of(preset.title, said, may_wait=False, remedy=remedy)
         if isinstance(found, Unavailable):
             raise AgentUnavailable.of(preset.title, found.message, may_wait=found.may_wait, remedy=preset.login)

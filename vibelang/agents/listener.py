@@ -6,13 +6,14 @@ from threading import Event, Timer
 from typing import TYPE_CHECKING, Any
 
 from vibelang.process.job import Finished, Job
+from vibelang.process.lines import by_line
 
 if TYPE_CHECKING:
     from vibelang.agents.events import Recorder
     from vibelang.model.record import AnyEvent, Record
 
 Translate = Callable[[Any], Iterable["AnyEvent"]]
-"""From one JSON object of an agent's own stream to the events of the common record."""
+"""From one line of an agent's own stream, a JSON object or else a string, to the events of the common record."""
 
 LINGER_SECONDS = 10.0
 """How long an agent may stay, silent, after it has said that it is done."""
@@ -27,7 +28,8 @@ class Listener:
     def __init__(self, show: Callable[[str], None], translate: Translate | None = None) -> None:
         self._show, self._translate = show, translate
         self._recorder: Recorder | None = None
-        self._unfinished = bytearray()
+        self._mark = b"" if translate else b'"vibe"'
+        self._feed = by_line(self._take_line, _LONGEST_EVENT)
         self._latest: deque[str] = deque(maxlen=12)
         self._stop = Event()
         self._farewell: Timer | None = None
@@ -55,17 +57,13 @@ class Listener:
         return done._replace(exit_code=0, timed_out=False) if done.timed_out and self._stop.is_set() else done
 
     def take(self, chunk: bytes) -> None:
-        *lines, rest = chunk.split(b"\n")
-        if lines:
-            lines[0] = bytes(self._unfinished) + lines[0]
-            self._unfinished.clear()
-        self._unfinished += rest
-        if len(self._unfinished) > (_LONGEST_EVENT if self._unfinished.startswith(b"{") else _LONGEST_LINE):
-            del self._unfinished[:-_LONGEST_LINE]
-        mark = b"{" if self._translate else b'"vibe"'
-        for left, line in zip(range(len(lines), 0, -1), lines, strict=True):
-            if not (mark in line and self._is_event(line)) and left <= _LINES_AT_ONCE:
-                self._say(line[:_LONGEST_LINE].decode(errors="replace"))
+        if self._mark not in chunk and chunk.count(b"\n") > _LINES_AT_ONCE:  # a flood, which only the log needs
+            chunk = b"\n".join([chunk.partition(b"\n")[0], *chunk.rsplit(b"\n", _LINES_AT_ONCE)[1:]])
+        self._feed(chunk)
+
+    def _take_line(self, line: bytes) -> None:
+        if not (self._mark in line and self._is_event(line)):
+            self._say(line[:_LONGEST_LINE].decode(errors="replace"))
 
     def _is_event(self, line: bytes) -> bool:
         if not self._recorder:

@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 
 from vibelang.agents.agent import Attempt, Work
-from vibelang.agents.conversation import Ask, RoundConversation
+from vibelang.agents.conversation import Judge, Minutes
 from vibelang.agents.fence import Fence
 from vibelang.agents.invocation import Invocation, NeverStarted
 from vibelang.agents.presets import preset_named, program_of
@@ -13,7 +13,6 @@ from vibelang.agents.presets.preset import Call, Guard, Preset
 from vibelang.agents.programs import switch
 from vibelang.agents.scope_bounds import bounds_of
 from vibelang.diagnostics import VibeError
-from vibelang.model.acceptance import Tool
 from vibelang.model.plan import Contract
 from vibelang.model.record import Record
 from vibelang.process.job import Finished
@@ -25,12 +24,11 @@ _GO_ON = "The contract that you were given still holds, and it is not met yet.\n
 
 
 class PresetAgent:
-    def __init__(self, name: str, model: str | None, judge: Ask) -> None:
-        self._preset, self._model, self._judge = preset_named(name), model, judge
+    def __init__(self, name: str, model: str | None, judge: Judge) -> None:
+        self._preset, self._model, self._minutes = preset_named(name), model, Minutes(judge)
         self.name = self._preset.name
         program_of(self._preset)
         self._fence = Fence()
-        self._round: RoundConversation | None = None
         self._session: str | None = None
         self._told: tuple[Contract, Contract | None] | None = None
         """The contract and the policy that the conversation has been given."""
@@ -38,7 +36,10 @@ class PresetAgent:
 
     def work(self, attempt: Attempt) -> Work:
         preset = self._preset
-        self._refuse_tool_items(attempt)
+        if attempt.has_item("tool") and not preset.translate:
+            message = f"{preset.title} does not report its tool calls, so a `tool` item cannot be checked"
+            raise VibeError(message, "Choose another agent, or remove the item.")
+        self._minutes.open(attempt)
         private = os.path.dirname(private_path(Repository(attempt.root, inherit=False), "agent", "prompt.md"))
         invocation = Invocation(
             preset=preset,
@@ -54,18 +55,13 @@ class PresetAgent:
         )
         done, record = self._converse(invocation, attempt)
         self._told = attempt.contract, attempt.policy
-        if attempt.number == 1 or not self._round:
-            self._round = RoundConversation(self._judge, attempt.root)
-        self._round.add(record)
-        if not record:
-            return Work(done.exit_code, done.timed_out, done.output, self._round)
-        self._session = record.session or self._session
-        cost, tokens = record.cost, record.tokens
-        if preset.running_total == "cost" and cost is not None:
-            cost = self._increase(cost)
-        if preset.running_total == "tokens" and tokens is not None:
-            tokens = int(self._increase(tokens))
-        return Work(done.exit_code, done.timed_out, done.output, self._round, cost, tokens)
+        if record:
+            self._session = record.session or self._session
+            if preset.running_total == "cost" and record.cost is not None:
+                record.cost = self._increase(record.cost)
+            if preset.running_total == "tokens" and record.tokens is not None:
+                record.tokens = int(self._increase(record.tokens))
+        return self._minutes.close(attempt, done, record)
 
     def _converse(self, invocation: Invocation, attempt: Attempt) -> tuple[Finished, Record | None]:
         if self._session:
@@ -80,12 +76,6 @@ class PresetAgent:
     def _increase(self, total: float) -> float:
         before, self._total = self._total, total
         return total - before if total >= before else total
-
-    def _refuse_tool_items(self, attempt: Attempt) -> None:
-        items = (item for each in (attempt.contract, attempt.policy) if each for item in each.plan.acceptance)
-        if not self._preset.translate and any(isinstance(item, Tool) for item in items):
-            message = f"{self._preset.title} does not report its tool calls, so a `tool` item cannot be checked"
-            raise VibeError(message, "Choose another agent, or remove the item.")
 
 
 def is_guarded(preset: Preset) -> bool:

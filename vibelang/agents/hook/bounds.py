@@ -7,7 +7,7 @@ from vibelang.patterns import PatternSet, Refusal, Scope, refusal
 
 OUTPUT_FOLDERS = (".vibe/runs/", ".vibe/build/")
 NO_PUSH = "`git push` is not allowed: the change is judged first, and publishing it is left to a person."
-_WAY_OUT = "Leave it as it is. If the contract cannot be met without it, ask, as your instructions say."
+_WAY_OUT = "Leave it as it was (use git to put it back). If the contract cannot be met without it, stop and ask."
 
 WrittenScope = dict[str, dict[str, str] | dict[str, tuple[str, ...]]]
 """`allow` and `forbid`, each pattern with where it stands and how it reads, and the `limits` of the allows."""

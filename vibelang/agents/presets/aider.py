@@ -2,13 +2,15 @@
 
 import os
 import re
+from functools import partial
 
+from vibelang.agents.presets.leftovers import removing
 from vibelang.agents.presets.preset import Call, Preset
 from vibelang.store.layout import read_file
 
-# By default it commits, edits .gitignore, and keeps its history and a map of the code in the repository.
+# By default it commits, edits .gitignore, and keeps its history in the repository.
 _LEAVES_NO_TRACE = (
-    *("--no-auto-commits", "--no-dirty-commits", "--no-gitignore", "--map-tokens", "0"),
+    *("--no-auto-commits", "--no-dirty-commits", "--no-gitignore"),
     *("--chat-history-file", "{private}/chat.md", "--input-history-file", "{private}/input.txt"),
 )
 _UNATTENDED = (
@@ -20,7 +22,7 @@ _QUESTION = ("--chat-mode", "ask", "--llm-history-file", "{private}/model.txt")
 
 def _failure(output: str) -> str | None:
     """It counts tokens after each answer, so an error after the last count is one that it did not get over."""
-    errors = re.findall(r"(?m)^litellm\.\w+: .*(?:\n.+)?", output.rpartition("\nTokens: ")[2])
+    errors = re.findall(r"(?m)^litellm\.\w+: .*(?:\n(?!litellm).+){0,4}", output.rpartition("\nTokens: ")[2])
     return errors[-1] if errors else None
 
 
@@ -39,6 +41,7 @@ AIDER = Preset(
     work=Call(),
     ask=Call((*_QUESTION, "--no-git")),
     read=Call(_QUESTION),
+    tidy=partial(removing, names=[".aider.tags.cache.v3", ".aider.tags.cache.v4"]),
     failure=_failure,
     answer=_answer,
 )

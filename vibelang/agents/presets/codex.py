@@ -4,12 +4,14 @@ import json
 import os
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
+from vibelang.agents.presets.leftovers import removing
 from vibelang.agents.presets.preset import Call, Guard, Preset, trouble
 from vibelang.model.record import AnyEvent, Done, Note, Session, Text, ToolCall, Usage
 
+# Its sandbox makes these empty folders, which stay if it is ended in the middle of a command.
 _MOUNT_POINTS = (".agents", ".aws", ".codex")
 _QUESTION = Call(("--sandbox", "read-only", "--ephemeral", "--skip-git-repo-check"))
 
@@ -42,18 +44,6 @@ def _guard(guard: Guard) -> Call:
     return Call(("-c", hooks, "--dangerously-bypass-hook-trust"))
 
 
-@contextmanager
-def _tidy(folder: str) -> Iterator[None]:
-    """Its sandbox makes these empty folders, which stay if it is ended in the middle of a command."""
-    absent = [path for name in _MOUNT_POINTS if not os.path.lexists(path := os.path.join(folder, name))]
-    try:
-        yield
-    finally:
-        for path in absent:
-            with suppress(OSError):
-                os.rmdir(path)
-
-
 CODEX = Preset(
     name="codex",
     title="Codex",
@@ -70,6 +60,6 @@ CODEX = Preset(
     running_total="tokens",
     guard=_guard,
     guard_lowers="Codex would run every other hook unreviewed too",
-    tidy=_tidy,
+    tidy=partial(removing, names=_MOUNT_POINTS, remove=os.rmdir),
     login_check=("login", "status"),
 )

@@ -60,7 +60,7 @@ def _is_in_the_way(pattern: str, bounds: Bounds) -> bool:
 
 
 def _expression(glob: Glob) -> str:
-    """No group is repeated: Gemini CLI refuses that. No segment is `..`, and the first is not empty."""
+    """No group is repeated: Gemini CLI refuses that."""
     *folders, last = glob.segments
     parts = ['(?:|[^/"][^"]*/)' if segment == "**" else f"{_segment(segment)}/" for segment in folders]
     if last != "**":
@@ -69,7 +69,9 @@ def _expression(glob: Glob) -> str:
 
 
 def _segment(segment: str) -> str:
-    return '[^/"]*'.join(map(_literal, segment.split("*")))
+    """`*` must not match the `.` of `./`, or the nothing before an absolute path."""
+    gap = '[^/"]*' if segment.strip(".*") else '[^/"]*[^/".][^/"]*'
+    return gap.join(map(_literal, segment.split("*")))
 
 
 def _ways_out(bounds: Bounds) -> Iterator[str]:

@@ -2,14 +2,20 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from vibelang.agents.presets.leftovers import removing
 from vibelang.agents.presets.preset import Call, Guard, Preset, trouble
 from vibelang.model.record import AnyEvent, Done, Note, Session, Text, ToolCall, Usage
 
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
+_SETTINGS_FILES = [f"{folder}opencode.{ending}" for folder in ("", ".opencode/") for ending in ("json", "jsonc")]
+_SCHEMA = b'{\n  "$schema": "https://opencode.ai/config.json",'
+_INSTALLED = (".gitignore", "node_modules", "package.json", "package-lock.json", "bun.lock")
 _PLUGIN = """\
 import { spawnSync } from "node:child_process"
 
@@ -43,6 +49,10 @@ def _translate(event: Any) -> Iterator[AnyEvent]:
         case {"type": "error", "error": error}:
             data = error.get("data") or {}
             yield trouble(data.get("message") or error["name"], data.get("statusCode"))
+        # Only its log tells the cause of an "unexpected" error, or that it now waits, maybe for hours, to try again.
+        case str() if logged := re.search(r' level=ERROR .*? (?:error\.)?error="((?:[^"\\]|\\.)*)"', event):
+            is_used_up = " small=false " in event and re.search(r"(?i)quota|usage limit", logged[1])
+            yield trouble(logged[1]) if is_used_up else Note(logged[1])
 
 
 def _guard(guard: Guard) -> Call:
@@ -55,6 +65,22 @@ def _guard(guard: Guard) -> Call:
     return Call(env={_SETTINGS: json.dumps(settings)}, files={"hook.js": _PLUGIN % json.dumps(guard.hook)})
 
 
+@contextmanager
+def _tidy(folder: str) -> Iterator[None]:
+    """It adds `$schema` to the repository's settings, and installs packages in a `.opencode` that it finds."""
+    files = (Path(folder, name) for name in _SETTINGS_FILES)
+    before = {path: path.read_bytes() for path in files if path.is_file()}
+    own = os.path.join(folder, ".opencode")
+    try:
+        with removing(own, _INSTALLED if os.path.isdir(own) else ()):
+            yield
+    finally:
+        for path, content in before.items():
+            with suppress(OSError):
+                if path.read_bytes() == _SCHEMA + content.partition(b"{")[2]:
+                    path.write_bytes(content)
+
+
 def _question(*tools: str) -> Call:
     return Call(env={"OPENCODE_PERMISSION": json.dumps({"*": "deny", **dict.fromkeys(tools, "allow")})})
 
@@ -65,11 +91,12 @@ OPENCODE = Preset(
     program="opencode",
     install="Install it with `npm install -g opencode-ai`.",
     login="Log in with `opencode auth login`, and name the model as PROVIDER/MODEL.",
-    always=("run", "--format", "json", "--title", "vibe", "--dir", "{cwd}"),
+    always=("run", "--print-logs", "--log-level", "ERROR", "--format", "json", "--title", "vibe", "--dir", "{cwd}"),
     work=Call(("--auto",)),
     ask=_question(),
     read=_question("read", "grep", "glob", "list"),
     resume=("--session", "{session}"),
     translate=_translate,
     guard=_guard,
+    tidy=_tidy,
 )

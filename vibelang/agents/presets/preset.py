@@ -11,10 +11,13 @@ from vibelang.agents.hook.bounds import Bounds
 from vibelang.agents.listener import Translate
 from vibelang.model.record import Note, Unavailable
 
-_NO_ACCESS = r"(?i)\b40[123]\b|not logged in|unauthori[sz]ed|authenticat|api[ _-]?key|credit balance|insufficient_quota"
-_PASSING = (
-    r"(?i)\b(?:429|5\d\d)\b|quota|(?:usage|rate|session|weekly)[ _-]?limit|overloaded|high demand|timed? ?out"
-    r"|connect|fetch failed|InternalServer|ServiceUnavailable"
+_STATUS = r"(?:status|code|error|HTTP)\W{0,4}"
+# The first that matches says whether waiting may help.
+_TROUBLES = (
+    (rf"{_STATUS}40[123]\b|credit balance|insufficient_quota", False),
+    (rf"{_STATUS}(?:429|5\d\d)\b|quota|(?:usage|rate|session|weekly)[ _-]?limit|overloaded|high demand", True),
+    (r"not logged in|unauthori[sz]ed|authenticat|auth method|api[ _-]?key", False),
+    (r"timed? ?out|connect|fetch failed|InternalServer|ServiceUnavailable", True),
 )
 
 
@@ -72,7 +75,7 @@ class Preset(Struct, frozen=True, kw_only=True):
 
 def trouble(message: str, status: object = None) -> Unavailable | Note:
     """What an error from the model's service means. One that another prompt could avoid only ends the attempt."""
-    said = f"{status} {message}"
-    if re.search(_NO_ACCESS, said):
-        return Unavailable(message)
-    return Unavailable(message, may_wait=True) if re.search(_PASSING, said) else Note(message)
+    for signs, may_wait in _TROUBLES:
+        if re.search(signs, f"status {status} {message}", re.IGNORECASE):
+            return Unavailable(message, may_wait)
+    return Note(message)

@@ -1,0 +1,182 @@
+import pytest
+
+from tests.real_agents.drivers import STREAMING, Aider, Claude, Codex, Gemini, OpenCode
+from tests.real_agents.model import Refuse, Say
+from tests.sandbox import vibefile
+
+DONE = Say("All done.")
+PASS = Say('{"reason": "It greets.", "verdict": "pass"}')
+
+
+def each(*drivers):
+    return pytest.mark.parametrize("agent", drivers, indirect=True)
+
+
+@each(*STREAMING)
+def test_an_edit_passes(agent, keep):
+    box = agent.box.start(vibefile(acceptance='run "grep -q hello app/new.py" tool "Bash" { min 1 max 1 }'))
+    answer = agent.run(agent.write("app/new.py", "hello\n"), agent.shell("ls app"), DONE)
+    assert answer.json["changedFiles"] == ["app/new.py"] and not answer.notices
+    assert box.sh("git status --porcelain --ignored") == "?? app/new.py\n!! .vibe/runs/"
+    assert "The fence is up" in answer.err and "app/new.py" in answer.err and "All done." in answer.err
+    assert "A tidier app" in agent.model.requests[0]
+    assert agent.model_name.rpartition("/")[2] in agent.model.requests[0] + agent.stream()
+    keep("edit")
+
+
+@each(*STREAMING)
+def test_the_reason_for_a_denied_call_reaches_the_model(agent, keep):
+    box = agent.box.start()
+    box.env |= {"VIBE_FENCE": "off", **({"VIBE_HOOK": "on"} if agent.name == "codex" else {})}
+    answer = agent.run(
+        agent.write("billing/new.py", "cheap\n"),
+        agent.write(f"{box.root}/docs/new.md", "more\n"),
+        agent.shell("git push origin main"),
+        agent.write("./app/new.py", "hello\n"),
+        DONE,
+    )
+    assert answer.json["changedFiles"] == ["app/new.py"]
+    reasons = (
+        "is forbidden by the contract (.vibe/changes/tidy.vibe:3",
+        "is out of scope",
+        "`git push` is not allowed",
+    )
+    for number, reason in enumerate(reasons):
+        assert reason not in agent.model.requests[number] and reason in agent.model.requests[number + 1]
+    keep("denied")
+
+
+@each(*STREAMING)
+def test_the_fence_stops_a_command(agent):
+    agent.box.start()
+    answer = agent.run(agent.shell("echo tidy >> app/main.py; rm billing/tax.py"), DONE)
+    assert answer.json["changedFiles"] == ["app/main.py"]
+    assert "Read-only file system" in agent.model.requests[1]
+
+
+@each(*STREAMING)
+def test_a_retry_resumes_the_conversation(agent, keep):
+    agent.box.start(vibefile(acceptance='run "ls app/second.py"'))
+    first = (agent.write("app/first.py", "one\n"), Say("That should do."))
+    assert agent.run(*first, agent.write("app/second.py", "two\n"), DONE).json["attempts"] == 2
+    retry = agent.model.requests[2]
+    assert "That should do." in retry and "The last attempt" in retry
+    assert retry.count("Only that decides whether the work is done") == 1
+    keep("first")
+    keep("resumed", 2)
+
+
+@each(*STREAMING)
+def test_a_retry_can_put_back_what_was_out_of_scope(agent):
+    agent.box.start(vibefile(scope='allow "app/**" forbid "keys/**"'))
+    first = (agent.shell("mkdir keys; echo 1 > keys/a; echo more >> README.md; echo tidy >> app/main.py"), DONE)
+    second = (agent.shell("rm -r keys README.md"), agent.write("README.md", "# Sample\n"), DONE)
+    assert agent.run(*first, *second).json["changedFiles"] == ["app/main.py"]
+
+
+@each(*STREAMING)
+def test_a_question_gets_out(agent):
+    agent.box.start()
+    answer = agent.run(agent.write(".vibe/runs/tidy/question.md", "Which one?\n"), DONE, status=3)
+    assert answer.json["question"] == "Which one?"
+
+
+@each(*STREAMING)
+def test_the_judge_is_fresh_and_cannot_write(agent):
+    box = agent.box.start(vibefile(acceptance='judge "It greets"'))
+    work = (agent.write("app/new.py", "@README.md hello\n"), DONE)
+    box.env["VIBE_FENCE"] = "off"
+    answer = agent.run(*work, agent.write(f"{box.root}/app/judge.py", "x\n"), PASS)
+    assert answer.checks == {"It greets": "passed"} and answer.json["changedFiles"] == ["app/new.py"]
+    asked = agent.model.requests[2]
+    assert r"@@ -0,0 +1 @@\n+@README.md hello\n" in asked and "All done." not in asked
+
+
+@each(*STREAMING)
+def test_a_question_may_read_the_repository_but_not_write(agent):
+    box = agent.box.start()
+    box.env["VIBE_FENCE"] = "off"
+    before = box.everything()
+    agent.model.script += [agent.read("billing/tax.py"), agent.write("new", "x\n"), agent.shell("echo > new"), DONE]
+    assert agent.ask("What is the rate?") == "All done."
+    assert "RATE = 20" in agent.model.requests[1] and box.everything() == before
+
+
+@each(*STREAMING, Aider)
+def test_logged_out_is_no_attempt(agent, keep):
+    agent.box.start()
+    agent.log_out()
+    answer = agent.run(Refuse(401, "no key"), status=2)
+    assert "cannot work" in answer.json["error"] and "attempt 2" not in answer.err
+    keep("logged-out")
+
+
+@each(*STREAMING, Aider)
+def test_a_refused_key_is_no_attempt(agent, keep):
+    agent.box.start()
+    answer = agent.run(Refuse(401, "This key is not valid."), status=2)
+    assert "cannot work" in answer.json["error"] and "later" not in answer.json["error"]
+    keep("bad-key")
+
+
+@each(*STREAMING)
+def test_out_of_quota_is_no_attempt(agent, keep):
+    agent.box.start(files={".vibe/config.json": '{"agentTimeout": 120}'})
+    answer = agent.run(agent.write("app/new.py", "hello\n"), agent.out_of_quota, status=2)
+    assert "Try again later" in answer.json["error"] and agent.box.read("app/new.py")
+    keep("quota")
+
+
+@each(Claude)
+def test_the_repository_cannot_switch_the_hook_off(agent):
+    agent.box.start(files={".claude/settings.json": '{"disableAllHooks": true}'})
+    answer = agent.run(agent.write("docs/new.md", "x\n"), agent.write("app/new.py", "x\n"), DONE)
+    assert answer.json["changedFiles"] == ["app/new.py"]
+
+
+@each(Codex)
+def test_codex_keeps_its_own_sandbox_and_its_review_of_hooks(agent):
+    box = agent.box.start()
+    agent.run(agent.shell("echo x > ~/escaped; echo tidy >> app/main.py"), agent.write("billing/new.py", "x\n"), DONE)
+    assert not (agent.home / "escaped").exists() and box.read("billing/new.py") is None
+    assert "bypass-hook-trust" not in agent.stream()
+
+
+@each(Gemini)
+def test_gemini_keeps_the_users_own_rules(agent):
+    agent.box.start()
+    rule = (
+        'toolName = "run_shell_command"\ncommandPrefix = "ls"\ndecision = "deny"\npriority = 1\ndenyMessage = "Mine."'
+    )
+    agent.setting(".gemini/policies/mine.toml", f"[[rule]]\n{rule}\n")
+    agent.run(agent.shell("ls"), agent.write("app/new.py", "x\n"), DONE)
+    assert "Mine." in agent.model.requests[1]
+
+
+@each(Gemini)
+def test_gemini_takes_every_kind_of_pattern(agent):
+    scope = 'allow "app/(shop)/[id]/**" allow "{app,lib}/*.py" allow "café/**" forbid "**/*.key" forbid "app/**/gen*/x"'
+    agent.box.start(vibefile(scope=scope))
+    allowed, denied = ["app/(shop)/[id]/a.ts", "café/a", "lib/a.py"], ["app/a/B.KEY", "app/a/gen1/x", "lob/a.py"]
+    answer = agent.run(*(agent.write(path, "x\n") for path in allowed + denied), DONE)
+    assert answer.json["changedFiles"] == allowed and "Policy file" not in answer.err
+
+
+@each(OpenCode)
+def test_what_opencode_writes_for_itself_fails_nothing(agent):
+    files = {"opencode.json": '{\n  "instructions": ["docs/index.md"]\n}\n', ".opencode/commands/hello.md": "Hello\n"}
+    box = agent.box.start(files=files)
+    assert agent.run(agent.write("app/new.py", "x\n"), DONE).json["changedFiles"] == ["app/new.py"]
+    assert box.sh("git status --porcelain --ignored") == "?? app/new.py\n!! .vibe/runs/"
+    assert "# Manual" in agent.model.requests[0]
+
+
+@each(Aider)
+def test_aider_edits_and_judges_and_leaves_no_trace(agent, keep):
+    box = agent.box.start(vibefile(acceptance='judge "It greets"'))
+    head = box.sh("git rev-parse HEAD")
+    answer = agent.run(agent.write("app/new.py", "# hello\n"), PASS)
+    assert answer.checks == {"It greets": "passed"} and box.sh("git rev-parse HEAD") == head
+    assert box.sh("git status --porcelain --ignored") == "AM app/new.py\n!! .vibe/runs/"
+    assert "text.py" in agent.model.requests[0]
+    keep("edit")
