@@ -1,0 +1,34 @@
+import sys
+
+import click
+
+from vibelang.cli.options import json_option, print_json, project_root, repo_option
+from vibelang.diagnostics import listing
+from vibelang.report.escape import plain
+from vibelang.report.palette import Palette
+
+_MARKS = {"ok": ("green", "ok  "), "absent": ("dim", "no  "), "broken": ("red", "FAIL")}
+
+
+@click.command("doctor")
+@repo_option
+@json_option
+def command(folder: str, as_json: bool) -> int:
+    """Tell what works here, and how to mend the rest.
+
+    The exit status is 1 if something that vibe needs, or is set to use, is broken. No model is called.
+    """
+    from vibelang.scaffold.doctor import examine
+
+    findings = examine(folder, project_root(folder))
+    broken = [each.name for each in findings if each.status == "broken"]
+    if as_json:
+        print_json({"passed": not broken, "outcome": "failed" if broken else "passed", "findings": findings})
+        return int(bool(broken))
+    paint = Palette(sys.stdout)
+    for each in findings:
+        print(f"  {paint(*_MARKS[each.status])}  {each.name:10}  {plain(each.detail)}")
+        for line in each.remedy.splitlines():
+            print(f"{'':20}{paint('dim', plain(line))}")
+    print(f"\nMend: {listing(broken, 'and')}." if broken else "\nNothing that vibe needs is broken.")
+    return int(bool(broken))
