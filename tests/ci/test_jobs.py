@@ -23,7 +23,7 @@ OFFLINE = {
 @pytest.mark.needs("actionlint")
 def test_the_pull_request_that_adopts_vibe_passes_on_github(box):
     forge = Forge(box.start(False))
-    assert "VIBE_SOURCE" in box.sh("git switch -qc work; vibe init --ci github")
+    assert "VIBE_SOURCE" in box.sh("git switch -qc work; vibe init; vibe init --ci github")
     head = box.commit("actionlint; vibe check")
     workflow = yaml.safe_load(box.read(WORKFLOW))
     assert {"pull_request", "merge_group"} == workflow[True].keys()  # YAML reads `on` as true
@@ -49,6 +49,12 @@ def test_the_merge_request_that_adopts_vibe_passes_on_gitlab(box):
     assert answer.status == 0, answer.text
     assert 'failures="0"' in job.read(written["artifacts"]["reports"]["junit"])
     assert "wrote" not in box.vibe("init", "--ci", "gitlab").out
+
+
+def test_an_edited_example_is_kept(box):
+    box.start(False).sh("vibe init; echo '// mine' >> .vibe/changes/example.vibe")
+    assert "Keep .vibe/changes/example.vibe out" in box.vibe("init", "--ci", "github").out
+    assert box.read(".vibe/changes/example.vibe").endswith("// mine\n")
 
 
 def test_an_existing_pipeline_is_kept(box):

@@ -48,7 +48,9 @@ def test_no_history_and_too_little(box):
     assert "fetch-depth" in clone.vibe("log", status=2).err
 
 
-TEXT = st.lists(st.sampled_from(["goal", "change", " ", "é", "\\n", '\\"', "'", "//", "/*", "{", "\r\n"])).map("".join)
+TEXT = st.lists(st.sampled_from(["goal", "change", " ", "é", "\\n", '\\"', "'", "//", "/*", "{", "\r\n", "\r"])).map(
+    "".join
+)
 
 
 @given(TEXT, TEXT, TEXT)

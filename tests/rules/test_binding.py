@@ -108,3 +108,8 @@ def test_rules_alone_compile_together(box):
     assert "no change is titled `b`" in gate(box, status=2).json["error"]
     box.write({".vibe/changes/b.vibe": vibefile(title="b")})
     gate(box)
+
+
+def test_a_plan_that_the_change_brings_is_not_approved(box):
+    branch(box).commit(f"vibe compile {VIBEFILE}; cp .vibe/build/tidy/plan.json .; {GOOD_EDIT}")
+    assert gate(box, "plan.json").notices == [("new-contract", "plan.json")]

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, Protocol
 
@@ -18,12 +18,12 @@ from vibelang.report.palette import Palette
 from vibelang.rules.ci import ci_service
 from vibelang.store.layout import write_file
 
-_BY_SUFFIX = {".json": "json", ".md": "markdown", ".sarif": "sarif", ".xml": "junit"}
+_BY_SUFFIX = {".html": "html", ".json": "json", ".md": "markdown", ".sarif": "sarif", ".xml": "junit"}
 
 
 class Renderer(Protocol):
-    def __call__(self, form: str, paint: Palette, limit: int) -> str:
-        """`limit` is for Markdown."""
+    def __call__(self, form: str, paint: Palette, limit: int) -> str | Iterable[str]:
+        """`limit` is for Markdown. A long report may come in pieces."""
 
 
 class _File(NamedTuple):
@@ -42,6 +42,7 @@ class Destinations:
             raise click.UsageError("each --output needs a file of its own")
         self.shown = shown[0] if shown else "text"
         """The format of standard output."""
+        self.forms = {self.shown, *(file.form for file in self._files)}
         self.repo: Repository | None = None
         for file in self._files:  # now, and not after the checks have taken their time
             os.makedirs(os.path.dirname(os.path.abspath(file.path)), exist_ok=True)
@@ -49,18 +50,18 @@ class Destinations:
     def send(self, render: Renderer, *, show: bool = True) -> None:
         """The files come first: a pass on standard output must not be followed by exit status 2."""
         for form, path in self._files:
-            _write(path, render(form, Palette(), COMMENT_LIMIT))
+            _write(path, map(str.encode, _pieces(render(form, Palette(), COMMENT_LIMIT))))
         in_actions = self.repo is not None and ci_service(self.repo) == "github"
         if in_actions and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
             with suppress(OSError), open(summary, "ab") as file:
                 if (room := SUMMARY_LIMIT - file.tell() - 1) > 10_000:
-                    file.write(f"\n{render('markdown', Palette(), room)}".encode())
+                    file.write("".join(["\n", *_pieces(render("markdown", Palette(), room))]).encode())
         if show:
-            sys.stdout.write(render(self.shown, Palette(sys.stdout), COMMENT_LIMIT))
+            sys.stdout.writelines(_pieces(render(self.shown, Palette(sys.stdout), COMMENT_LIMIT)))
         if in_actions and self.shown != "github":
             # The runner reads commands from both streams.
             stream = sys.stdout if self.shown == "text" else sys.stderr
-            stream.write(render("github", Palette(), 0))
+            stream.writelines(_pieces(render("github", Palette(), 0)))
         self._excuse_files()
 
     @contextmanager
@@ -108,9 +109,13 @@ def _paired(forms: Sequence[str], paths: Sequence[str], choices: Sequence[str]) 
     return pairs
 
 
-def _write(path: str, text: str) -> None:
+def _pieces(report: str | Iterable[str]) -> Iterable[str]:
+    return [report] if isinstance(report, str) else report
+
+
+def _write(path: str, content: Iterable[bytes]) -> None:
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
         with open(path, "wb") as file:
-            file.write(text.encode())
+            file.writelines(content)
     else:
-        write_file(path, text.encode())
+        write_file(path, content)

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from vibelang.compiler.slug import slug_of
+from vibelang.diagnostics import Source
 from vibelang.rules.files import COMMENT, STRING
 from vibelang.syntax.encoding import MAX_BYTES
 from vibelang.syntax.strings import unquote
@@ -19,7 +20,7 @@ class Outline(NamedTuple):
 def outlines(data: bytes) -> dict[str, Outline]:
     """By slug."""
     found: list[Outline] = []
-    text = data[:MAX_BYTES].decode(errors="replace").replace("\r\n", "\n")
+    text = Source("", data[:MAX_BYTES].decode(errors="replace")).text
     for keyword, string in re.findall(_HEADS, text):
         if keyword == "change":
             found.append(Outline(unquote(string), ""))

@@ -18,13 +18,20 @@ _NOT_IN_XML = str.maketrans({"\ufffe": "\\ufffe", "\uffff": "\\uffff"})
 def render_junit(answer: Verdict | VibeError, root: str) -> str:
     suite = TestSuite("vibe")
     if isinstance(answer, VibeError):
-        suite.add_testcase(_case("verdict", "verdict", Error, f"There is no verdict: {answer.message}", [answer.hint]))
+        suite.add_testcase(
+            junit_case("verdict", "verdict", Error, f"There is no verdict: {answer.message}", [answer.hint])
+        )
     else:
         suite.add_property("outcome", answer.outcome)
         suite.add_property("base", _text(f"{answer.base} ({answer.base_reason})"))
         suite.add_testcases(list(_named_apart(_cases(answer, root))))
+    return junit_document([suite])
+
+
+def junit_document(suites: Iterable[TestSuite]) -> str:
     document: Any = JUnitXml()
-    document.add_testsuite(suite)
+    for suite in suites:
+        document.add_testsuite(suite)
     document.update_statistics()
     body: bytes = document.tostring()
     return f'<?xml version="1.0" encoding="utf-8"?>\n{body.decode().encode("ascii", "xmlcharrefreplace").decode()}\n'
@@ -42,34 +49,34 @@ def _cases(verdict: Verdict, root: str) -> Iterator[TestCase]:
     if others := [violation for violation in broken if violation.rule not in rules]:
         yield _violated("constraint", "constraints", others)
     yield from (_check(check, root) for check in verdict.checks)
-    yield from (_case("manual", text, Skipped, "left to a person, not verified") for text in verdict.manual_checks)
+    yield from (junit_case("manual", text, Skipped, "left to a person, not verified") for text in verdict.manual_checks)
     for notice in verdict.notices:
-        yield _case("notice", f"{notice.kind}: {notice.message}", Skipped, notice.message, [notice.command or ""])
+        yield junit_case("notice", f"{notice.kind}: {notice.message}", Skipped, notice.message, [notice.command or ""])
     if verdict.partial:
-        yield _case("verdict", "all acceptance items", Skipped, f"{verdict.partial} left some out")
+        yield junit_case("verdict", "all acceptance items", Skipped, f"{verdict.partial} left some out")
     if verdict.outcome == "needs-person":
-        yield _case("verdict", "a person has acted", Failure, last_line(verdict))
+        yield junit_case("verdict", "a person has acted", Failure, last_line(verdict))
 
 
 def _violated(group: str, name: str, violations: list[Violation]) -> TestCase:
     if not violations:
-        return _case(group, name)
+        return junit_case(group, name)
     lines = []
     for found in violations:
         place = f"{found.file}:{found.line}: " if found.file and found.line else ""
         lines += [f"{place}{found.message} [{found.reason}]", *([f"  {cited(found.rule)}"] if found.rule else [])]
     more = f", and {len(violations) - 1:,} more" if len(violations) > 1 else ""
-    return _case(group, name, Failure, violations[0].message + more, lines)
+    return junit_case(group, name, Failure, violations[0].message + more, lines)
 
 
 def _waived(name: str) -> TestCase:
-    return _case("constraint", name, Skipped, "broken, and waived")
+    return junit_case("constraint", name, Skipped, "broken, and waived")
 
 
 def _check(check: Check, root: str) -> TestCase:
     result = {"passed": None, "failed": Failure}.get(check.status, Skipped)
     lines = [*([cited(check.rule)] if check.rule else []), *check_details(check, 200)]
-    case = _case(
+    case = junit_case(
         check.kind, check.name, result, f"{check.status}: {check.detail.partition(chr(10))[0]}".rstrip(": "), lines
     )
     case.time = check.seconds or 0
@@ -78,7 +85,7 @@ def _check(check: Check, root: str) -> TestCase:
     return case
 
 
-def _case(
+def junit_case(
     group: str,
     name: str,
     result: type[Failure | Error | Skipped] | None = None,

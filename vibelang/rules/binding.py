@@ -18,7 +18,9 @@ from vibelang.repo.objects import read_objects
 from vibelang.rules.catalogue import homes_of, likely_homes, vibefiles_at
 from vibelang.rules.files import changes_of, compile_alone, declared_slugs, read_rule
 from vibelang.rules.landed import Landings
-from vibelang.store.layout import CHANGES, CONFIG, POLICY, is_contract_path
+from vibelang.store.layout import CHANGES, CONFIG, GITIGNORE, POLICY, is_contract_path
+
+_SETTINGS = (POLICY, CONFIG, GITIGNORE)
 
 
 class Rules(Struct, frozen=True):
@@ -106,9 +108,9 @@ class Rulebook:
         return found
 
     def _added(self) -> list[str]:
-        added = [path for path, edit in self._edits.items() if edit.before is None and path.endswith(".vibe")]
+        added = [path for path, edit in self._edits.items() if edit.before is None and path not in _SETTINGS]
         self._fetch(added)
-        return [path for path in added if path != POLICY and self._at_target[path] is None]
+        return [path for path in added if self._at_target[path] is None]
 
     def _contracts_in(self, path: str, *, named: bool = False) -> list[Contract]:
         data = None if os.path.isabs(path) else self._read(path)

@@ -4,13 +4,16 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, distribution
 from importlib.resources import files
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from vibelang.diagnostics import VibeError
-from vibelang.scaffold.init import create_file
+from vibelang.repo.git import NoRepository, Repository
+from vibelang.scaffold.init import _example, create_file
+from vibelang.scaffold.project import recognise
 from vibelang.store.layout import CHANGES, read_file
 
 ADOPTION = f"{CHANGES}/adopt-vibe.vibe"
@@ -62,10 +65,8 @@ def checked_source(given: str | None) -> str | None:
 def adopt(root: str, service: str, source: str | None, initialised: Mapping[str, bool]) -> Adoption:
     """`initialised` is what `initialise` has just returned."""
     written, steps = dict(initialised), []
-    # Every Vibefile that a pull request adds binds it, and the example's checks are not meant for this one.
-    if written.pop(_EXAMPLE, False):
-        os.unlink(os.path.join(root, _EXAMPLE))
-    else:
+    del written[_EXAMPLE]
+    if not _drop_example(root):
         steps.append(f"Keep {_EXAMPLE} out of this pull request: every Vibefile that one adds binds it.")
     template = files("vibelang.scaffold").joinpath(f"ci_{service}.yml").read_text(encoding="utf-8")
     unknown = f"${{{{ secrets.{SOURCE_VARIABLE} || vars.{SOURCE_VARIABLE} }}}}" if service == "github" else '""'
@@ -87,6 +88,17 @@ def adopt(root: str, service: str, source: str | None, initialised: Mapping[str,
     steps.append(f"In {job}, install what your checks need.")
     steps.append("Commit these files in a pull request of their own. Once it is merged, make the job `vibe` required.")
     return Adoption(written, steps)
+
+
+def _drop_example(root: str) -> bool:
+    """The example's checks would bind this pull request. It goes only if it is untracked, and as vibe wrote it."""
+    path = os.path.join(root, _EXAMPLE)
+    with suppress(NoRepository):
+        if Repository(root).text("ls-files", "--", _EXAMPLE):
+            return False
+    if is_pristine := read_file(path) == _example(recognise(root)).encode():
+        os.unlink(path)
+    return is_pristine
 
 
 def _installed_from() -> str | None:

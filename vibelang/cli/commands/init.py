@@ -2,6 +2,7 @@ import click
 
 from vibelang.cli.options import project_root, repo_option
 from vibelang.scaffold.init import initialise
+from vibelang.store.layout import CONFIG
 
 
 @click.command("init")
@@ -18,10 +19,11 @@ def command(ci: str | None, source: str | None, folder: str) -> int:
     elif source is not None:
         raise click.UsageError("--from needs --ci")
     else:
-        files, steps = (
-            initialise(root),
-            ["edit .vibe/changes/example.vibe, then `vibe run .vibe/changes/example.vibe`."],
-        )
+        from vibelang.scaffold.agents import agent_offer
+
+        files = initialise(root)
+        steps = [agent_offer()] if files[CONFIG] else []
+        steps.append("edit .vibe/changes/example.vibe, then `vibe run .vibe/changes/example.vibe`.")
     for name, is_new in files.items():
         print(f"{'wrote' if is_new else 'kept '}  {name}")
     print("\nNext:", *steps, sep="\n  - " if len(steps) > 1 else " ")
