@@ -68,3 +68,4 @@ def test_behind_the_fence_it_cannot_write(inside, monkeypatch):
 def test_with_no_fence_a_write_voids_the_answer(inside):
     with pytest.raises(VibeError, match=r"README\.md changed while"):
         answer(inside.start(), "echo x >> README.md; echo done", may_read=True)
+    assert answer(inside, "echo x >> README.md; echo done", may_read=True, is_scratch=True) == "done"

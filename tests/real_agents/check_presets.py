@@ -43,7 +43,8 @@ def test_the_reason_for_a_denied_call_reaches_the_model(agent, keep):
     )
     for number, reason in enumerate(reasons):
         assert reason not in agent.model.requests[number] and reason in agent.model.requests[number + 1]
-    keep("denied")
+    if agent.name != "codex":  # whose events do not show a denial
+        keep("denied")
 
 
 @each(*STREAMING)
@@ -93,9 +94,10 @@ def test_the_judge_is_fresh_and_cannot_write(agent):
 
 
 @each(*STREAMING)
-def test_a_question_may_read_the_repository_but_not_write(agent):
+@pytest.mark.parametrize("fence", ["on", "off"])
+def test_a_question_may_read_the_repository_but_not_write(agent, fence):
     box = agent.box.start()
-    box.env["VIBE_FENCE"] = "off"
+    box.env["VIBE_FENCE"] = fence
     before = box.everything()
     agent.model.script += [agent.read("billing/tax.py"), agent.write("new", "x\n"), agent.shell("echo > new"), DONE]
     assert agent.ask("What is the rate?") == "All done."
@@ -125,6 +127,12 @@ def test_out_of_quota_is_no_attempt(agent, keep):
     answer = agent.run(agent.write("app/new.py", "hello\n"), agent.out_of_quota, status=2)
     assert "Try again later" in answer.json["error"] and agent.box.read("app/new.py")
     keep("quota")
+
+
+@each(Claude)
+def test_it_can_be_started_from_a_chat_with_claude(agent):
+    agent.box.start().env["CLAUDECODE"] = "1"
+    assert agent.run(agent.write("app/new.py", "x\n"), DONE).json["passed"]
 
 
 @each(Claude)
@@ -172,11 +180,10 @@ def test_what_opencode_writes_for_itself_fails_nothing(agent):
 
 
 @each(Aider)
-def test_aider_edits_and_judges_and_leaves_no_trace(agent, keep):
-    box = agent.box.start(vibefile(acceptance='judge "It greets"'))
+def test_aider_edits_and_judges_and_leaves_no_trace(agent):
+    box = agent.box.start(vibefile(acceptance='judge "It greets" reply { contains "# hello" lacks "Tokens" }'))
     head = box.sh("git rev-parse HEAD")
     answer = agent.run(agent.write("app/new.py", "# hello\n"), PASS)
-    assert answer.checks == {"It greets": "passed"} and box.sh("git rev-parse HEAD") == head
+    assert answer.checks["It greets"] == "passed" and box.sh("git rev-parse HEAD") == head
     assert box.sh("git status --porcelain --ignored") == "AM app/new.py\n!! .vibe/runs/"
     assert "text.py" in agent.model.requests[0]
-    keep("edit")

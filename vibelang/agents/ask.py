@@ -33,12 +33,13 @@ def ask(
     root: str,
     timeout: float | None = None,
     may_read: bool = False,
+    is_scratch: bool = False,
     progress: Progress | None = None,
 ) -> str:
     """The text of the answer. Raises `AgentUnavailable` if the agent cannot work, and `VibeError` if no answer comes.
 
     With `may_read`, the agent starts in `root` and may look at the files there. Without, it starts in an empty folder,
-    where no instruction file of the repository can steer it.
+    where no instruction file of the repository can steer it. `is_scratch` says that `root` is a throwaway copy.
     """
     choice, timeout = settle(choice, config), timeout or config.agent_timeout
     if choice.preset is None and choice.executor is None:
@@ -49,9 +50,9 @@ def ask(
         private = os.path.realpath(scratch)
         os.mkdir(empty := os.path.join(private, "empty"))
         question = _Question(prompt, root, root if may_read else empty, private, timeout, progress or Progress())
-        with _unchanged(root, is_needed=not question.fence):
-            if choice.preset is not None:
-                return question.to_preset(choice.preset, choice.model)
+        if choice.preset is not None:
+            return question.to_preset(choice.preset, choice.model)
+        with _unchanged(root, is_needed=not (question.fence or is_scratch)):
             return question.to_command(Command(choice.executor or ""))
 
 
@@ -73,9 +74,7 @@ class _Question:
             show=self._progress.activity,
             env=_NOT_FOR_A_QUESTION,
         ).run(self._prompt, self._timeout)
-        if preset.translate:
-            return self._answer(preset.title, done, record.final_text if record else "")
-        return self._answer(preset.title, done, preset.answer(self._private) if preset.answer else done.output)
+        return self._answer(preset.title, done, record.final_text if record else done.output)
 
     def to_command(self, command: Command) -> str:
         """Its answer is its standard output, or the final text of its record."""

@@ -40,9 +40,9 @@ class Minutes:
             self._judge.require()
 
     def close(self, attempt: Attempt, done: Finished, record: "Record | None") -> Work:
-        """With no record, the agent reported nothing."""
+        """With no record, the agent's reply is the end of its output."""
         if record:
             self._tool_names = (*(self._tool_names or ()), *record.tool_names)
-        text, cost, tokens = (record.final_text, record.cost, record.tokens) if record else ("", None, None)
+        text, cost, tokens = (record.final_text, record.cost, record.tokens) if record else (done.output, None, None)
         conversation = _Conversation(self._tool_names, text, partial(self._judge.answer, attempt.root))
         return Work(done.exit_code, done.timed_out, done.output, conversation, cost, tokens)

@@ -35,7 +35,7 @@ class Invocation(Struct, kw_only=True):
     marker: str | None = None
 
     def run(self, prompt: str, timeout: float, session: str | None = None) -> tuple[Finished, Record | None]:
-        """Raises `AgentUnavailable` if the agent could not work."""
+        """Raises `AgentUnavailable` if the agent could not work. With no record, the output is what it replied."""
         preset, env = self.preset, dict(self.env)
         for call in (*self.calls, Call(files={"prompt.md": prompt})):
             env.update(call.env)
@@ -57,7 +57,9 @@ class Invocation(Struct, kw_only=True):
         with preset.tidy(self.cwd), job:
             done = listener.follow(job, timeout)
         self._refuse_unavailable(done, listener)
-        return done, listener.record
+        if preset.answer:
+            return done._replace(output=preset.answer(self.private)), None
+        return done, listener.record or (Record() if preset.translate else None)
 
     def _refuse_unavailable(self, done: Finished, listener: Listener) -> None:
         preset, record = self.preset, listener.record or Record()

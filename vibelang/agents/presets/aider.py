@@ -12,12 +12,13 @@ from vibelang.store.layout import read_file
 _LEAVES_NO_TRACE = (
     *("--no-auto-commits", "--no-dirty-commits", "--no-gitignore"),
     *("--chat-history-file", "{private}/chat.md", "--input-history-file", "{private}/input.txt"),
+    *("--llm-history-file", "{private}/model.txt"),
 )
 _UNATTENDED = (
     *("--yes-always", "--no-pretty", "--no-fancy-input", "--no-detect-urls", "--no-check-update"),
     *("--no-show-release-notes", "--no-show-model-warnings", "--no-analytics"),
 )
-_QUESTION = ("--chat-mode", "ask", "--llm-history-file", "{private}/model.txt")
+_NO_HISTORY = dict.fromkeys(("chat.md", "input.txt", "model.txt"), "")
 
 
 def _failure(output: str) -> str | None:
@@ -38,9 +39,9 @@ AIDER = Preset(
     install="Install it with `pipx install aider-chat`.",
     login="Set your provider's API key, and name the model with `--model`.",
     always=("--message-file", "{promptFile}", *_LEAVES_NO_TRACE, *_UNATTENDED),
-    work=Call(),
-    ask=Call((*_QUESTION, "--no-git")),
-    read=Call(_QUESTION),
+    work=Call(files=_NO_HISTORY),
+    ask=Call(("--chat-mode", "ask", "--no-git")),
+    read=Call(("--chat-mode", "ask")),
     tidy=partial(removing, names=[".aider.tags.cache.v3", ".aider.tags.cache.v4"]),
     failure=_failure,
     answer=_answer,

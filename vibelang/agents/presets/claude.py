@@ -26,7 +26,7 @@ def _translate(event: Any) -> Iterator[AnyEvent]:
                 if block["type"] == "tool_use":
                     yield ToolCall(block["name"], block.get("input"))
                 elif block["type"] == "text":
-                    yield Text(block["text"])
+                    yield Note(block["text"]) if event.get("parent_tool_use_id") else Text(block["text"])
         case {"type": "user", "message": {"content": list(blocks)}}:
             yield from (Note(str(block.get("content"))) for block in blocks if block.get("is_error"))
         case {"type": "result"}:

@@ -68,7 +68,7 @@ class Preset(Struct, frozen=True, kw_only=True):
     failure: Callable[[str], str | None] | None = None
     """Finds a failure in the output of an agent that exits 0 all the same."""
     answer: Callable[[str], str] | None = None
-    """Reads the answer to a question from the private folder, where the output holds more than that."""
+    """Reads the model's last reply from the private folder, where the output holds more than that."""
     login_check: tuple[str, ...] = ()
     """Exits 0 if it is logged in, and calls no model."""
 
