@@ -3,8 +3,9 @@
 from hypothesis import strategies as st
 
 from vibelang.syntax.grammar import lark_parser
+from vibelang.syntax.vocabulary import fixed_tokens
 
-WORDS = {term.name: term.pattern.value for term in lark_parser().terminals if term.pattern.type == "str"}
+WORDS = fixed_tokens()
 VALUES = {
     "STRING": ['"a"', "'b c'", '"src/**"', '"😀 // é"', '"two\n  lines"', r'"\"{"', '"\u2028"', f'"{"long " * 18}x"'],
     "NUMBER": ["1", "200", "-1.5"],

@@ -10,6 +10,7 @@ from vibelang.diagnostics import Diagnostic, Source, Span, closest, listing
 from vibelang.syntax.grammar import lark_parser
 from vibelang.syntax.parser import span_of
 from vibelang.syntax.strings import quote
+from vibelang.syntax.vocabulary import fixed_tokens
 
 MAX_ERRORS = 20
 END = "$END"
@@ -38,7 +39,7 @@ class Recovery:
         self._previous: Token | None = None
         self._blocks: list[_Block] = []
         self._cursor = lark_parser().parse_interactive("", start="start")
-        self._words = {term.name: term.pattern.value for term in lark_parser().terminals if term.pattern.type == "str"}
+        self._words = fixed_tokens()
         self._unclosed = sum((token.type == "LBRACE") - (token.type == "RBRACE") for token in tokens)
 
     def parse(self) -> Tree[Token]:
