@@ -1,0 +1,1 @@
+autocmd BufNewFile,BufRead *.vibe setlocal filetype=vibe

@@ -1,0 +1,24 @@
+if exists('b:current_syntax')
+  finish
+endif
+
+syntax iskeyword @,48-57,_,-,192-255
+" A string may span lines, so only the top of the file is a safe place to start.
+syntax sync fromstart
+
+" editors/generate.py writes the next line.
+syntax match vibeKeyword /\v<%(absent|acceptance|add|added|after|allow|before|body|cargo|change|click|composer|constraints|contains|dependencies|dependency|except|exempt|fails|file|files|fill|forbid|function|go|goal|header|higher|http|in|irreversible|judge|lacks|line|lines|lower|manual|matches|maven|max|method|metric|migrations|min|modify|name|needs|new|no|not|npm|parallel|per|policy|press|python|ready|reload|remove|requirements|retries|revert|rollback|ruby|run|saying|schema|scope|secrets|see|serve|status|style|sum|tag|test|tests|timeout|tolerance|tool|url|visit|weakened|when|within)>/
+syntax match vibeNumber /\v<-?\d+%(\.\d+)?%(%(ms|s|m|h)?>\%?)/
+syntax match vibeEscape /\\["'\\ntr]/ contained
+syntax region vibeString start=/"/ skip=/\\./ end=/"/ contains=vibeEscape
+syntax region vibeString start=/'/ skip=/\\./ end=/'/ contains=vibeEscape
+syntax match vibeComment "//.*" contains=@Spell
+syntax region vibeComment start="/\*" end="\*/" contains=@Spell
+
+highlight default link vibeKeyword Keyword
+highlight default link vibeNumber Number
+highlight default link vibeEscape SpecialChar
+highlight default link vibeString String
+highlight default link vibeComment Comment
+
+let b:current_syntax = 'vibe'
