@@ -30,13 +30,13 @@ def test_elsewhere_there_is_nothing(editor, written):
 def test_an_allow_loses_what_a_forbid_and_the_policy_take(editor):
     assert editor.hover(vibefile('allow "a|pp/**" forbid "APP/text.py"')) == (
         "Matches **3 files**, without 2 that a `forbid` takes away.\n\n"
-        "    app/[id]/it's.py\n    app/`x` <b>.py\n    app/main.py"
+        "`````text\napp/[id]/it's.py\napp/`x` <b>.py\napp/main.py\n`````"
     )
 
 
 def test_a_long_list_is_cut(editor):
     found = editor.hover(vibefile('allow "|{many,many/*.txt}"'))
-    assert found.startswith("Matches **150 files**.") and found.endswith("many/f009.txt\n\nand 140 more")
+    assert found.startswith("Matches **150 files**.") and found.endswith("many/f009.txt\n```\n\nand 140 more")
 
 
 def test_the_counts_are_inlay_hints(editor):

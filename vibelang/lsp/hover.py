@@ -50,10 +50,10 @@ def _amount(matches: Matches) -> str:
 def _described(matches: Matches) -> str:
     taken = f", without {matches.taken_away:,} that a `forbid` takes away" if matches.taken_away else ""
     more = matches.files + matches.ignored_folders - len(matches.first)
-    # Indented, a name is code whatever it holds.
-    names = "\n".join(f"    {plain(path)}" for path in matches.first)
-    text = f"Matches **{_amount(matches)}**{taken}.\n\n{names}"
-    return f"{text}\n\nand {more:,} more" if more else text.rstrip()
+    names = "\n".join(map(plain, matches.first))
+    fence = "```" + "`" * names.count("`")  # longer than any that a name holds
+    text = f"Matches **{_amount(matches)}**{taken}." + (f"\n\n{fence}text\n{names}\n{fence}" if names else "")
+    return f"{text}\n\nand {more:,} more" if more else text
 
 
 def _markdown(text: str) -> types.MarkupContent:
