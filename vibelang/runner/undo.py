@@ -116,9 +116,9 @@ def _go_to(
         present = save_snapshot(repo, state or capture(repo, target.state), target.watch)
         last = ledger.last_event
         # After a kill, the state worth coming back to is the one from before the first try.
-        is_retry = isinstance(last, Restored) and not last.done and last.target == target.id
-        replaced = last.replaced if isinstance(last, Restored) and is_retry else present.id
-        ledger.append(event := Restored(kind, rounds, target.id, replaced, present.state.head, done=False))
+        if isinstance(last, Restored) and not last.done and last.target == target.id:
+            present = _named_as(present, load_snapshot(repo, last.replaced))
+        ledger.append(event := Restored(kind, rounds, target.id, present.id, present.state.head, done=False))
         try:
             restore(repo, target, present, every_branch=is_agents)
         except (VibeError, OSError) as error:
@@ -129,7 +129,13 @@ def _go_to(
     moved_to = target.state.head if target.state.head != present.state.head else None
     pairs = paired_trios(repo, target.state, present.state)
     files = tuple(path for path, (wanted, was) in pairs.items() if wanted.work != was.work)
-    return Restoration(_slugs(ledger, rounds), files, replaced, target.not_copied, moved_to)
+    return Restoration(_slugs(ledger, rounds), files, present.id, target.not_copied, moved_to)
+
+
+def _named_as(snapshot: Snapshot, first: Snapshot) -> Snapshot:
+    """What a second try moves aside must come back with the state from before the first."""
+    nested = {path: _named_as(inner, first.nested.get(path, inner)) for path, inner in snapshot.nested.items()}
+    return structs.replace(snapshot, id=first.id, nested=nested)
 
 
 def _moved(since: str, state_id: str) -> VibeError:

@@ -37,11 +37,10 @@ def replace_index(repo: Repository, vault: Vault, saved: Copy | None) -> None:
         with suppress(FileNotFoundError):
             os.unlink(repo.index_file)
         return
+    os.close(os.open(lock, os.O_WRONLY | os.O_CREAT | os.O_EXCL))
     try:
         vault.write(saved, lock, with_time=True)  # with a newer time git would trust entries that are stale
         os.replace(lock, repo.index_file)
-    except FileExistsError:
-        raise
     except OSError:
         with suppress(OSError):
             os.unlink(lock)

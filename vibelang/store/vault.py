@@ -3,7 +3,8 @@
 import os
 import shutil
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from msgspec import Struct
 
@@ -44,29 +45,25 @@ class Vault:
         copy = describe(path)
         if copy is None or copy.permissions is None or os.path.exists(self.path_of(copy)):
             return copy
-        draft = os.path.join(self._folder, f"{new_id()}.tmp")
-        try:
+        with self._draft() as draft, suppress(FileNotFoundError):
             shutil.copyfile(path, draft)
             # The file may have changed since it was read, and a copy must never stand under another's name.
             copy = Copy(content_digest(draft, os.lstat(draft)), copy.permissions, copy.modified_ns)
             os.replace(draft, self.path_of(copy))
-        except FileNotFoundError:
-            return None
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(draft)
-        return copy
+            return copy
+        return None
 
     def write(self, copy: Copy, path: str, *, with_time: bool = False) -> None:
-        """The path must be free. Unless `with_time`, the file is new, so that build tools see that it changed."""
+        """Whole or not at all. Unless `with_time`, the file is new, so that build tools see that it changed."""
         if copy.permissions is None:
             os.symlink(copy.content, path)
             return
-        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))  # private until it is whole
-        shutil.copyfile(self.path_of(copy), path)
-        os.chmod(path, copy.permissions)
-        if with_time:
-            os.utime(path, ns=(copy.modified_ns, copy.modified_ns))
+        with self._draft() as draft:
+            shutil.copyfile(self.path_of(copy), draft)
+            os.chmod(draft, copy.permissions)
+            if with_time:
+                os.utime(draft, ns=(copy.modified_ns, copy.modified_ns))
+            shutil.move(draft, path)
 
     def read(self, copy: Copy) -> bytes:
         if copy.permissions is None:
@@ -76,3 +73,13 @@ class Vault:
 
     def path_of(self, copy: Copy) -> str:
         return os.path.join(self._folder, copy.content)
+
+    @contextmanager
+    def _draft(self) -> Iterator[str]:
+        draft = os.path.join(self._folder, f"{new_id()}.tmp")
+        try:
+            yield draft
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(draft)
+            raise

@@ -55,7 +55,7 @@ class Workbench:
             # Git keeps only the executable bit. A file that only its owner could read must stay so.
             if (old := self._permissions.get(path)) and entry.mode.startswith("100"):
                 executable = (old & 0o111 or (old & 0o444) >> 2) | 0o100 if entry.mode == "100755" else 0
-                os.chmod(self._repo.path(path), old & 0o666 | 0o400 | executable)
+                os.chmod(self._repo.path(path), old & 0o666 | 0o600 | executable)
 
     def make_way(self, path: str) -> None:
         """Leave real folders above the path, and nothing at it."""

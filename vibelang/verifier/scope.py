@@ -1,13 +1,16 @@
 """Holding changed paths to the `allow` and `forbid` rules."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from vibelang.diagnostics import listing
 from vibelang.model.change import FileChange
-from vibelang.model.plan import Contract
+from vibelang.model.plan import Citation, Contract
 from vibelang.model.verdict import Violation
 from vibelang.patterns import Refusal, Scope, refusal
 from vibelang.rules.binding import Rules
+
+_CITED_ALLOWS = 6
 
 
 class ScopeJudge:
@@ -37,15 +40,24 @@ class ScopeJudge:
         inner = (refusal(path, change.kinds, self._scopes, self._policy) for path in change.inner)
         return refused or next((found for found in inner if found and found.reason == "forbidden"), None)
 
+    @cached_property
+    def _all_allows(self) -> Citation | None:
+        """With one contract: its `allow` rules together, at the line of the first."""
+        if len(self._scopes) != 1:
+            return None
+        cited = self._contracts[self._scopes[0]].citations
+        if not cited.allow:
+            return cited.change
+        texts = [each.text for each in cited.allow[:_CITED_ALLOWS]] + ["…"] * (len(cited.allow) > _CITED_ALLOWS)
+        return Citation(cited.allow[0].file, cited.allow[0].line, " ".join(texts))
+
     def _violation(self, change: FileChange, refused: Refusal) -> Violation:
         path = change.path
         if refused.reason == "no-contract":
             return Violation(path, "no-contract", f"{path} has no contract ({change.verb})")
         if refused.scope is None or refused.pattern is None:
-            cited = self._contracts[self._scopes[0]].citations
-            only = (*cited.allow, cited.change)[0] if len(self._scopes) == 1 else None
             message = f"{path} is out of scope: no `allow` matches it ({change.verb})"
-            return Violation(path, "out-of-scope", message, rule=only)
+            return Violation(path, "out-of-scope", message, rule=self._all_allows)
         contract = self._contracts[refused.scope]
         written = contract.plan.scope
         if refused.reason == "forbidden":
