@@ -1,0 +1,83 @@
+import os
+
+import click
+
+from vibelang.cli.options import json_option, located, repo_option
+from vibelang.diagnostics import VibeError
+from vibelang.repo.git import Repository
+
+
+@click.command("draft")
+@click.argument("words", nargs=-1, metavar="[SENTENCE]")
+@click.option("--from", "brief", type=click.Path(dir_okay=False), help="A brief, a vibe.md or a tasks.md.")
+@click.option("--from-diff", is_flag=False, flag_value="", metavar="[BASE]", help="Describe work that is done.")
+@click.option("--revise", type=click.Path(dir_okay=False), help="Change this Vibefile as SENTENCE says.")
+@click.option("--allow", multiple=True, metavar="PATTERN", help="Files that may change. Give it once for each pattern.")
+@click.option("--out", type=click.Path(dir_okay=False), help="Save it here, with no question. `-` only prints it.")
+@click.option("--force", is_flag=True, help="Let --out replace a file.")
+@click.option("--yes", "-y", is_flag=True, help="Save what the agent drafts, with no question.")
+@click.option("--agent", metavar="NAME", help="A preset: claude, codex, gemini, opencode, aider or cursor.")
+@click.option("--model", metavar="NAME", help="The model that the preset uses.")
+@click.option("--executor", metavar="COMMAND", help="Any shell command that prints its answer to the prompt.")
+@repo_option
+@json_option
+def command(
+    words: tuple[str, ...],
+    brief: str | None,
+    from_diff: str | None,
+    revise: str | None,
+    allow: tuple[str, ...],
+    out: str | None,
+    force: bool,
+    yes: bool,
+    agent: str | None,
+    model: str | None,
+    executor: str | None,
+    folder: str,
+    as_json: bool,
+) -> int:
+    """Write a Vibefile from a sentence, a brief, a checklist or finished work.
+
+    It shows the draft with the findings of `vibe review`, and runs nothing from it. What an agent drafts is saved in
+    .vibe/changes/ once you agree; until then the exit status is 3. A vibe.md or tasks.md with --allow needs no agent,
+    and neither does --from-diff.
+    """
+    from vibelang.agents.choose import AgentChoice
+    from vibelang.cli.drafts import Showing
+    from vibelang.drafting.request import Request, draft_for, setting_for
+    from vibelang.rules.files import compile_alone, read_rule
+    from vibelang.scaffold.project import recognise
+    from vibelang.store.layout import read_file
+
+    sentence = " ".join(words).strip()
+    if sum(source is not None for source in (brief, from_diff, revise)) > 1:
+        raise click.UsageError("--from, --from-diff and --revise exclude each other")
+    if not sentence and brief is None and from_diff is None:
+        raise click.UsageError("say in a sentence what is to change" + ("" if revise else ", or give --from FILE"))
+    if os.path.isfile(sentence) and brief is None and from_diff is None:
+        raise click.UsageError(f"{sentence} is a file: give a sentence, or `--from {sentence}`")
+    if force and not out:
+        raise click.UsageError("--force needs --out")
+    repo, revise = Repository(folder), revise and located(revise, folder)
+    old = read_rule(revise) if revise else None
+    replaced = old if not out else None if out == "-" else read_file(out)
+    if out and replaced is not None and not force:
+        raise VibeError(f"{out} exists already", "Name another file, or replace it with `--force`.")
+    request = Request(
+        sentence=sentence,
+        brief=brief and located(brief, folder),
+        from_diff=from_diff,
+        agent=AgentChoice(executor, agent, model),
+        allow=allow,
+        test=recognise(repo.root).test,
+    )
+    showing = Showing(as_json=as_json, only_prints=out == "-")
+    setting = setting_for(repo, request, old or replaced, showing.console)
+    before = compile_alone(revise, old) if revise and old is not None else None
+    if before:
+        from vibelang.drafting.asked import revised
+
+        draft = revised(setting, before, sentence)
+    else:
+        draft = draft_for(request, setting)
+    return showing.offer(draft, setting, out or revise, replaced, before, is_agreed=yes or bool(out))

@@ -1,0 +1,1 @@
+"""From prose, a checklist or finished work to a Vibefile."""
