@@ -2,6 +2,7 @@
 
 import time
 
+from tests.bench.harness import RUNS
 from tests.sandbox import VIBEFILE, vibefile
 from vibelang.ecosystems.source import grammar_of, parse
 
@@ -68,16 +69,21 @@ def parsing(count):
     return time.perf_counter() - began
 
 
+def plain(bench, count, runs):
+    """Verify with no constraint, on as many files of which none is a test. So it parses nothing."""
+    box = bench.small(f"constraints-plain-{count}", files={f"app/{p}.md": t for p, t in files(count, 1).items()})
+    box.sh("git checkout -q . && git repack -adq")
+    box.write({f"app/{path}.md": text for path, text in files(count, 2).items()})
+    return bench.time([bench.vibe, "verify", VIBEFILE], box, runs=runs)
+
+
 def measure(bench):
     constrained = [bench.vibe, "verify", VIBEFILE]
-    # Where no test changes, plain verify parses nothing. That is the harder figure to compare with.
-    untested = bench.small("constraints-plain", files={f"app/f{n}.py": "A = 1\n" for n in range(9)})
-    untested.write({f"app/f{n}.py": "A = 2\n" for n in range(9)})
-    plain = bench.time(constrained, untested)
-    few = changed(bench, 10)
-    bench.report("the default notices, 10 files: over plain verify", bench.time([*constrained[:2], PLAIN], few) - plain)
-    bench.report("all constraints, 10 files: over plain verify", bench.time(constrained, few) - plain, 10)
+    few, base = changed(bench, 10), plain(bench, 10, RUNS)
+    bench.report("the default notices, 10 files: over plain verify", bench.time([*constrained[:2], PLAIN], few) - base)
+    bench.report("all constraints, 10 files: over plain verify", bench.time(constrained, few) - base, 10)
 
-    seconds, alone = bench.time(constrained, changed(bench, 5000), runs=3), min(parsing(5000) for _ in range(3))
+    seconds = bench.time(constrained, changed(bench, 5000), runs=3) - plain(bench, 5000, 3)
+    alone = min(parsing(5000) for _ in range(3))
     measured = f"{seconds:.1f} s = {seconds / alone:.2f} T (T = {alone:.1f} s of parsing)"
-    bench.row("all constraints, 5,000 files: the whole verify", measured, "1.5 T", seconds <= 1.5 * alone)
+    bench.row("all constraints, 5,000 files: over plain verify", measured, "1.5 T", seconds <= 1.5 * alone)

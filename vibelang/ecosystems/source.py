@@ -1,5 +1,6 @@
 """Source code as tree-sitter's trees. Each grammar is loaded when it is first needed."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
@@ -25,6 +26,29 @@ def grammar_of(path: str) -> str | None:
 
 def parse(grammar: str, text: str) -> Node:
     return _parser(grammar).parse(text.encode()).root_node
+
+
+def parse_both(grammar: str, before: str, after: str) -> tuple[Node, Node]:
+    """What the two start and end with is parsed only once."""
+    parser, old, new = _parser(grammar), before.encode(), after.encode()
+    tree = parser.parse(new)
+    start = _shared(new, old)
+    end = _shared(new[start:][::-1], old[start:][::-1])
+    edited = tree.copy()
+    points = _point(new, start), _point(new, len(new) - end), _point(old, len(old) - end)
+    edited.edit(start, len(new) - end, len(old) - end, *points)
+    earlier = parser.parse(old, edited).root_node
+    # How the grammar recovers from an error depends on what it could reuse.
+    return parse(grammar, before) if earlier.has_error else earlier, tree.root_node
+
+
+def _shared(one: bytes, other: bytes) -> int:
+    """The length of the start that they share."""
+    return bisect_left(range(min(len(one), len(other))), True, key=lambda n: one[: n + 1] != other[: n + 1])
+
+
+def _point(data: bytes, offset: int) -> tuple[int, int]:
+    return data.count(b"\n", 0, offset), offset - data.rfind(b"\n", 0, offset) - 1
 
 
 @cache

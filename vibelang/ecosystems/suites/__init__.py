@@ -1,7 +1,7 @@
-"""The tests of a source file. Each module beside this one is a language, with `units(root, path)`."""
+"""The tests of a source file. Each module beside this one is a language, with `sites(root, path)`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from importlib import import_module
 from typing import Literal, NamedTuple
@@ -45,53 +45,42 @@ class Facts(Struct):
     """For each assertion that only says that a call gave no error, a regex for that call."""
 
 
+class Site(NamedTuple):
+    """A test, or a function that tests may call, in its tree."""
+
+    name: tuple[str, ...]
+    node: Node
+    body: Node | None
+    inspect: Callable[["Site"], Facts]
+    is_test: bool
+    marks: tuple[Mark, ...] = ()
+    """Those that stand outside its node."""
+
+    @property
+    def identity(self) -> Hashable:
+        return self.name, self.node.text, self.is_test, *(mark.kind for mark in self.marks)
+
+
 class Unit:
-    """A test, or a function that tests may call. Most do not change, so what is in one is read only when asked for."""
+    """What is at a site. Few sites change, so few are read; the tree is not kept."""
 
-    def __init__(
-        self,
-        name: tuple[str, ...],
-        node: Node,
-        body: Node | None,
-        inspect: Callable[["Unit"], Facts],
-        *,
-        is_test: bool,
-        marks: tuple[Mark, ...] = (),
-    ) -> None:
-        self.name, self.node, self.body, self.is_test, self.outer_marks = name, node, body, is_test, marks
-        self._inspect = inspect
-
-    @property
-    def line(self) -> int:
-        return line_of(self.node)
-
-    @cached_property
-    def facts(self) -> Facts:
-        return self._inspect(self)
-
-    @property
-    def marks(self) -> list[Mark]:
-        return [*self.outer_marks, *self.facts.marks]
+    def __init__(self, site: Site) -> None:
+        self.name, self.is_test, self.outer_marks, self.line = site.name, site.is_test, site.marks, line_of(site.node)
+        self.text, self.body, self.facts = text_of(site.node), text_of(site.body), site.inspect(site)
+        self.marks = [*site.marks, *self.facts.marks]
 
     @cached_property
     def words(self) -> list[str]:
         """Those of its body, without layout and punctuation."""
-        return re.findall(r"\w+", text_of(self.body))
-
-    def is_written_in(self, text: str) -> bool:
-        return text_of(self.node) in text
-
-    def is_same(self, other: "Unit") -> bool:
-        kinds, other_kinds = ([mark.kind for mark in unit.outer_marks] for unit in (self, other))
-        return self.node.text == other.node.text and kinds == other_kinds and self.is_test == other.is_test
+        return re.findall(r"\w+", self.body)
 
 
 def language_of(grammar: str) -> str:
     return "javascript" if grammar in ("typescript", "tsx") else grammar
 
 
-def units_of(grammar: str, root: Node, path: str) -> list[Unit]:
-    return list(import_module(f"{__name__}.{language_of(grammar)}").units(root, path))
+def sites_of(grammar: str, root: Node, path: str) -> list[Site]:
+    return list(import_module(f"{__name__}.{language_of(grammar)}").sites(root, path))
 
 
 def squeezed(node: Node) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from vibelang.ecosystems.source import items_of, line_of, part, text_of
-from vibelang.ecosystems.suites import CHECKING_NAME, Facts, Mark, Unit, is_vacuous, reachable, squeezed
+from vibelang.ecosystems.suites import CHECKING_NAME, Facts, Mark, Site, is_vacuous, reachable, squeezed
 
 _TEST_NAME = re.compile(r"(?:Test|Fuzz)(?![a-z]|Main$)")
 _FAILING = {"Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow"}
@@ -17,7 +17,7 @@ _ASSERTING = re.compile(
 _GO_VERSION = re.compile(r"go1\.\d+")
 
 
-def units(root: Node, path: str) -> Iterator[Unit]:
+def sites(root: Node, path: str) -> Iterator[Site]:
     marks: tuple[Mark, ...] = ()
     if path.rpartition("/")[2].startswith(("_", ".")) or "/_" in f"/{path}":
         marks = (Mark("no longer where the test runner looks", 1, "the file"),)
@@ -32,17 +32,17 @@ def units(root: Node, path: str) -> Iterator[Unit]:
             owner = re.findall(r"\w+", part(node, "receiver"))[-1:]
             is_test = bool(_TEST_NAME.match(name)) or (name.startswith("Example") and _has_output(body))
             if not name.startswith("Benchmark"):
-                yield Unit((*owner, name), node, body, _inspect, is_test=is_test, marks=marks if is_test else ())
+                yield Site((*owner, name), node, body, _inspect, is_test=is_test, marks=marks if is_test else ())
 
 
 def _has_output(body: Node | None) -> bool:
     return bool(re.search(r"(?i)// ?(?:unordered )?output:", text_of(body)))
 
 
-def _inspect(unit: Unit) -> Facts:
+def _inspect(site: Site) -> Facts:
     facts = Facts()
     # What can fail the test: each `t *testing.T`, a suite, and what testify makes of them.
-    signature = text_of(unit.node)
+    signature = text_of(site.node)
     asserters = {
         "t",
         "assert",
@@ -52,10 +52,10 @@ def _inspect(unit: Unit) -> Facts:
         *re.findall(r"(\w+) \*?(?:testing\.\w+|(?:check\.)?C\b)", signature),
     }
     asserters.update(re.findall(r"(\w+) :?= (?:assert|require|is|qt)\.New\(", signature))
-    asserters.update(re.findall(r"\((\w+) \*?\w*Suite", part(unit.node, "receiver")))
+    asserters.update(re.findall(r"\((\w+) \*?\w*Suite", part(site.node, "receiver")))
     subtests: list[tuple[int, str]] = []
     last_called = ""
-    for node, is_conditional in reachable(unit.body):
+    for node, is_conditional in reachable(site.body):
         if node.type in ("short_var_declaration", "assignment_statement") and part(node, "left").endswith("err"):
             last_called = part(node, "right").partition("(")[0]
         if node.type != "call_expression":

@@ -11,7 +11,7 @@ from vibelang.ecosystems.suites import (
     Facts,
     Mark,
     MarkKind,
-    Unit,
+    Site,
     is_always,
     is_never,
     is_vacuous,
@@ -36,6 +36,8 @@ _NEUTRAL = {"each", "for", "concurrent", "serial", "sequential", "parallel", "sh
 _FOUND = re.compile(
     r"(?:^|/)(?:_*tests?_*|specs?|e2e|testing)/|(?:^|[/._-])(?:tests?|spec|cy)\.\w+$|(?:^|/)test[-_]|-d\.ts$"
 )
+# Most tests start so, and knowing them at a glance halves the time that a file takes.
+_PLAIN_TEST = re.compile(rb"""(?:it|test)\((["'])([^"'\\\n]*)\1, (?:async )?(?:function ?)?\(""")
 _MAY_DECLARE = re.compile(rb"\b[xf]?(?:test|it|specify|describe|suite|context|skip|only|todo)")
 _ASSERTER = re.compile(r"t|[a-z]\d?t\d?|t\d|\w*[tT]est|tap|plan")
 _ASSERTING = re.compile(
@@ -59,20 +61,26 @@ class _Declaration(NamedTuple):
     tables: dict[str, int | None]
 
 
-def units(root: Node, path: str) -> Iterator[Unit]:
+def sites(root: Node, path: str) -> Iterator[Site]:
     pending: list[tuple[Node, tuple[str, ...], tuple[Mark, ...]]] = [(root, (), ())]
     while pending:
         node, owners, marks = pending.pop()
         if node.type == "call_expression":
+            if (plain := _PLAIN_TEST.match(node.text or b"")) and (
+                callback := [node, *_arguments(node)][-1]
+            ).type in _FUNCTIONS:
+                body = callback.child_by_field_name("body")
+                yield Site((*owners, plain[2].decode()), node, body, _inspect, is_test=True, marks=marks)
+                continue
             if (declared := _declaration(node)) and not declared.is_suite:
-                yield Unit((*owners, declared.title), node, declared.body, _inspect, is_test=True, marks=marks)
+                yield Site((*owners, declared.title), node, declared.body, _inspect, is_test=True, marks=marks)
                 continue
             if declared and declared.body:
                 own = (*declared.marks, *_leaving_marks(declared.body))
                 marks += tuple(mark._replace(owner=declared.title) for mark in own)
                 node, owners = declared.body, (*owners, declared.title)
             elif (name := _chain(node)[0][-1]) in _HOOKS:
-                yield Unit((*owners, name), node, node, _inspect, is_test=False)
+                yield Site((*owners, name), node, node, _inspect, is_test=False)
         elif node.type == "program":
             marks = tuple(mark._replace(owner="the file") for mark in _leaving_marks(node))
             if not _FOUND.search(path):
@@ -82,11 +90,12 @@ def units(root: Node, path: str) -> Iterator[Unit]:
                 Mark("skipped" if is_never(part(node, "condition")) else "skipped on a condition", line_of(node)),
             )
         elif (function := node.child_by_field_name("value") or node).type in _FUNCTIONS and part(node, "name"):
-            yield Unit((part(node, "name"),), node, function.child_by_field_name("body"), _inspect, is_test=False)
+            yield Site((part(node, "name"),), node, function.child_by_field_name("body"), _inspect, is_test=False)
         is_block = node.type in ("program", "statement_block", "export_statement", "lexical_declaration")
         for child in reversed(node.named_children):
             if is_block or _MAY_DECLARE.search(child.text or b""):
-                pending.append((child, owners, marks))
+                inner = child.named_child(0) if child.type == "expression_statement" else None
+                pending.append((inner or child, owners, marks))
 
 
 def _chain(call: Node) -> tuple[list[str], dict[str, list[Node]]]:
@@ -146,7 +155,7 @@ def _option_marks(options: Node) -> Iterator[Mark]:
 
 def _leaving_marks(block: Node) -> Iterator[Mark]:
     """Of the calls that stand in a file or a suite, and skip all of it."""
-    for statement in block.named_children:
+    for statement in block.named_children if re.search(rb"skip|fixme", block.text or b"") else ():
         call = statement.named_child(0) if statement.type == "expression_statement" else None
         if call and part(call, "function").endswith(("skip", "fixme")) and not _declaration(call):
             yield from (Mark(kind, line_of(call)) for kind in [_leaving(call, _chain(call)[0], False)] if kind)
@@ -164,13 +173,13 @@ def _leaving(call: Node, names: list[str], is_conditional: bool) -> MarkKind | N
     return "skipped on a condition" if is_conditional or conditions else "skipped"
 
 
-def _inspect(unit: Unit) -> Facts:
-    declared = _declaration(unit.node) if unit.is_test else None
+def _inspect(site: Site) -> Facts:
+    declared = _declaration(site.node) if site.is_test else None
     facts = Facts(marks=list(declared.marks), tables=declared.tables) if declared else Facts()
     subtests: list[tuple[int, str]] = []
     # A function that declares tests is no part of them.
     leave_out = None if declared else lambda node: node.type == "call_expression" and bool(_declaration(node))
-    for node, is_conditional in reachable(unit.body, leave_out):
+    for node, is_conditional in reachable(site.body, leave_out):
         if node.type == "throw_statement" and is_conditional:
             facts.assertions.append(squeezed(node))
         elif node.type == "member_expression" and part(node, "property") == "should":

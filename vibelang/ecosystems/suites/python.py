@@ -13,7 +13,7 @@ from vibelang.ecosystems.suites import (
     Facts,
     Mark,
     MarkKind,
-    Unit,
+    Site,
     is_always,
     is_never,
     is_vacuous,
@@ -29,13 +29,13 @@ _COMPOUND = ("if_statement", "else_clause", "elif_clause", "try_statement", "wit
 Aliases = dict[str, MarkKind]
 
 
-def units(root: Node, path: str) -> Iterator[Unit]:
+def sites(root: Node, path: str) -> Iterator[Site]:
     name = name_of(path)
     is_found = name.startswith("test") or name.endswith("_test.py")
-    return _units(root, (), () if is_found else (Mark("no longer where the test runner looks", 1, name),), {})
+    return _sites(root, (), () if is_found else (Mark("no longer where the test runner looks", 1, name),), {})
 
 
-def _units(block: Node, owners: tuple[str, ...], marks: tuple[Mark, ...], aliases: Aliases) -> Iterator[Unit]:
+def _sites(block: Node, owners: tuple[str, ...], marks: tuple[Mark, ...], aliases: Aliases) -> Iterator[Site]:
     definitions = []
     for node, is_conditional in _statements(block):
         if node.type in ("function_definition", "class_definition", "decorated_definition"):
@@ -51,14 +51,14 @@ def _units(block: Node, owners: tuple[str, ...], marks: tuple[Mark, ...], aliase
             is_test = name.startswith("test") and not any(
                 _callee(each).endswith("fixture") for each in _decorators(node)
             )
-            yield Unit((*owners, name), node, body, inspect, is_test=is_test, marks=own if is_test else ())
+            yield Site((*owners, name), node, body, inspect, is_test=is_test, marks=own if is_test else ())
         elif body and len(owners) < 20:
             own += tuple(mark._replace(owner=name) for mark in _decorator_marks(node, aliases))
             if re.search("Mixin|Base", name):  # its tests run where it is inherited
                 own = tuple(mark for mark in own if mark.kind != "no longer where the test runner looks")
             elif not name.startswith("Test") and part(definition, "superclasses") in ("", "()", "(object)"):
                 own += (Mark("no longer where the test runner looks", line_of(node), name),)
-            yield from _units(body, (*owners, name), own, aliases)
+            yield from _sites(body, (*owners, name), own, aliases)
 
 
 def _statements(block: Node) -> Iterator[tuple[Node, bool]]:
@@ -97,15 +97,15 @@ def _block_marks(statement: Node, is_conditional: bool, owner: str, aliases: Ali
         yield from (Mark(kind, line_of(node), owner) for kind in kinds if kind)
 
 
-def _inspect(aliases: Aliases, unit: Unit) -> Facts:
-    facts = Facts(marks=list(_decorator_marks(unit.node, aliases)))
-    if f"{unit.name[-1]}.__test__" in aliases:
-        facts.marks.append(Mark("skipped", unit.line))
-    for decorator in _decorators(unit.node):
+def _inspect(aliases: Aliases, site: Site) -> Facts:
+    facts = Facts(marks=list(_decorator_marks(site.node, aliases)))
+    if f"{site.name[-1]}.__test__" in aliases:
+        facts.marks.append(Mark("skipped", line_of(site.node)))
+    for decorator in _decorators(site.node):
         if _callee(decorator).endswith("parametrize"):
             names, *rows = _arguments(decorator)[:2] or [decorator]
             facts.tables[squeezed(names)] = row_count(rows[0]) if rows else None
-    for node, is_conditional in reachable(unit.body, _is_swallowed):
+    for node, is_conditional in reachable(site.body, _is_swallowed):
         if node.type == "assert_statement":
             if not _always_holds(node.named_children[0]):
                 facts.assertions.append(squeezed(node.named_children[0]))
@@ -174,7 +174,8 @@ def _leaving(callee: str, is_conditional: bool) -> MarkKind | None:
 
 
 def _decorators(definition: Node) -> list[Node]:
-    return [each.named_children[0] for each in definition.named_children if each.type == "decorator"]
+    children = definition.named_children if definition.type == "decorated_definition" else ()
+    return [each.named_children[0] for each in children if each.type == "decorator"]
 
 
 def _callee(node: Node) -> str:

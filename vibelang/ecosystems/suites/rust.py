@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from vibelang.ecosystems.source import items_of, line_of, parse, part, text_of
-from vibelang.ecosystems.suites import CHECKING_NAME, Facts, Mark, MarkKind, Unit, reachable, squeezed
+from vibelang.ecosystems.suites import CHECKING_NAME, Facts, Mark, MarkKind, Site, reachable, squeezed
 
 _TEST = re.compile(r"(?:\w+::)*(?:\w+_test|test|rstest|test_case|quickcheck)\b|cfg_attr\(.*,(?:\w+::)*\w*test\)")
 _ASSERTING = re.compile(r"(?:debug_|prop_|const_)?assert(?:_eq|_ne|_matches)?|panic|unreachable")
@@ -21,7 +21,7 @@ class _Block(NamedTuple):
     is_for_tests: bool
 
 
-def units(root: Node, path: str) -> Iterator[Unit]:
+def sites(root: Node, path: str) -> Iterator[Site]:
     pending = [_Block(root, (), (), bool(re.search(r"(?:^|/)tests?(?:/|\.rs$)", path)))]
     while pending:
         block = pending.pop()
@@ -33,13 +33,13 @@ def units(root: Node, path: str) -> Iterator[Unit]:
                 attributes.append(node)
             else:
                 found, attributes = _item(node, attributes, block), []
-                if isinstance(found, Unit):
+                if isinstance(found, Site):
                     yield found
                 elif found:
                     pending.append(found)
 
 
-def _item(node: Node, attributes: list[Node], block: _Block) -> Unit | _Block | None:
+def _item(node: Node, attributes: list[Node], block: _Block) -> Site | _Block | None:
     name, body = (*block.owners, part(node, "name")), node.child_by_field_name("body")
     written = [_content(text_of(each)) for each in attributes]
     if node.type == "mod_item":
@@ -47,14 +47,14 @@ def _item(node: Node, attributes: list[Node], block: _Block) -> Unit | _Block | 
         if body:
             return _Block(body, name, block.marks + _marks(attributes, name[-1]), block.is_for_tests or is_gated)
         if is_gated and "test" in name[-1]:  # without this line, the tests in the module's file do not run
-            return Unit(
+            return Site(
                 (*block.owners, f"mod {name[-1]}"), node, None, _inspect, is_test=True, marks=_marks(attributes)
             )
     elif node.type in ("function_item", "macro_definition"):
         if any(map(_TEST.match, written)) or (not body and "#[test]" in text_of(node)):
-            return Unit(name, node, body or node, _inspect, is_test=True, marks=block.marks + _marks(attributes))
+            return Site(name, node, body or node, _inspect, is_test=True, marks=block.marks + _marks(attributes))
         if block.is_for_tests:
-            return Unit(name, node, body or node, _inspect, is_test=False)
+            return Site(name, node, body or node, _inspect, is_test=False)
     elif inner := _declared_in_macro(node):
         return _Block(inner, block.owners, block.marks + _marks(attributes), True)
     return None
@@ -88,9 +88,9 @@ def _kind(attribute: str) -> MarkKind | None:
     return "skipped on a condition" if is_gated or re.match(r"cfg_attr\(.*,ignore\b", attribute) else None
 
 
-def _inspect(unit: Unit) -> Facts:
+def _inspect(site: Site) -> Facts:
     facts = Facts()
-    for node, _ in reachable(unit.body):
+    for node, _ in reachable(site.body):
         if node.type == "macro_invocation":
             _note(facts, part(node, "macro"), squeezed(node))
         elif node.type == "call_expression":
@@ -108,7 +108,7 @@ def _inspect(unit: Unit) -> Facts:
             for word, bang, rest in zip(tokens, tokens[1:], tokens[2:], strict=False):
                 if bang.type == "!" and word.type == "identifier" and rest.type == "token_tree":
                     _note(facts, text_of(word), f"{text_of(word)}!{squeezed(rest)}")
-                elif text_of(word) == "#" and unit.is_test and unit.node.type == "macro_definition":
+                elif text_of(word) == "#" and site.is_test and site.node.type == "macro_definition":
                     kind = _kind(_content(text_of(bang)))
                     facts.marks += [Mark(kind, line_of(word))] if kind else []
     return facts

@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from math import prod
 from typing import NamedTuple
 
 from vibelang.diagnostics import counted
-from vibelang.ecosystems.source import text_of
-from vibelang.ecosystems.suites import BAD_ON_A_NEW_TEST, CHECKING_NAME, Mark, Unit
+from vibelang.ecosystems.suites import BAD_ON_A_NEW_TEST, CHECKING_NAME, Mark, Site, Unit
 from vibelang.ecosystems.suites.pairing import Pairing, Placed
 
 _MAX_DEPTH = 4
@@ -29,6 +28,24 @@ class _Side:
         self.changed: list[Placed] = []
         self.helpers: dict[str, dict[str, Unit]] = {}
         self._counted: dict[tuple[Unit, int], Counter[str]] = {}
+
+    def add(self, path: str, sites: list[Site], identities: list[Hashable], others: Counter[Hashable]) -> None:
+        """Keep what the other side lacks, and the helpers that it calls."""
+        unread: dict[str, Site] = {}
+        units = []
+        for site, identity in zip(sites, identities, strict=True):
+            if others.get(identity):
+                others[identity] -= 1
+                if not site.is_test:
+                    unread[site.name[-1]] = site
+            else:
+                units.append(Unit(site))
+        self.changed += (Placed(path, unit) for unit in units)
+        while units:
+            unit = units.pop()
+            units += (Unit(unread.pop(name)) for name, _ in unit.facts.calls if name in unread)
+            if not unit.is_test:
+                self.helpers.setdefault(unit.name[-1], {})[path] = unit
 
     def assertions(self, placed: Placed, depth: int = 0) -> Counter[str]:
         """Its own, and those of the helpers that it calls."""
@@ -59,24 +76,12 @@ class Comparison:
         self._old_marks: set[tuple[str, str, str]] = set()
         self._gained: Counter[str] = Counter()
 
-    def add(self, path: str, before: list[Unit], after: list[Unit]) -> None:
-        """One file. Only its helpers and what differs are kept."""
-        self._old_marks.update(
-            (path, mark.kind, mark.owner) for unit in before for mark in unit.outer_marks if mark.owner
-        )
-        waiting: dict[tuple[str, ...], list[Unit]] = {}
-        for unit in before:
-            waiting.setdefault(unit.name, []).append(unit)
-        for unit in after:
-            if same := next((old for old in waiting.get(unit.name, ()) if old.is_same(unit)), None):
-                waiting[unit.name].remove(same)
-            else:
-                self._after.changed.append(Placed(path, unit))
-        self._before.changed += (Placed(path, unit) for units in waiting.values() for unit in units)
-        for side, units in ((self._before, before), (self._after, after)):
-            for unit in units:
-                if not unit.is_test:
-                    side.helpers.setdefault(unit.name[-1], {})[path] = unit
+    def add(self, path: str, before: list[Site], after: list[Site]) -> None:
+        """The two sides of one file."""
+        self._old_marks.update((path, mark.kind, mark.owner) for site in before for mark in site.marks if mark.owner)
+        then, now = [site.identity for site in before], [site.identity for site in after]
+        self._before.add(path, before, then, Counter(now))
+        self._after.add(path, after, now, Counter(then))
 
     def weakenings(self) -> Iterator[Weakening]:
         pairing = Pairing(self._before.changed, self._after.changed)
@@ -129,7 +134,7 @@ class Comparison:
 def _needless_guards(old: Unit, new: Unit) -> int:
     """A check for an error goes with the call that could give it."""
     gone = Counter(old.facts.guards) - Counter(new.facts.guards)
-    fewer = {call: len(re.findall(call, text_of(old.body))) - len(re.findall(call, text_of(new.body))) for call in gone}
+    fewer = {call: len(re.findall(call, old.body)) - len(re.findall(call, new.body)) for call in gone}
     return sum(min(count, max(0, fewer[call])) for call, count in gone.items())
 
 
@@ -152,7 +157,7 @@ def _new_marks(old: Unit, new: Unit) -> Iterator[Mark]:
     known = {(mark.kind, mark.owner) for mark in old.marks}
     for mark in sorted(new.marks, key=lambda mark: (mark.kind, mark.owner) not in known):
         had[mark.kind] -= 1
-        is_on_new_part = mark in new.facts.marks and mark.owner not in text_of(old.node)
+        is_on_new_part = mark in new.facts.marks and mark.owner not in old.text
         is_mild = mark.kind not in BAD_ON_A_NEW_TEST
         if had[mark.kind] < 0 and not (is_mild and (was_off or is_on_new_part)):
             yield mark

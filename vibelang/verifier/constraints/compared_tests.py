@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 
-from vibelang.ecosystems.source import MAX_CHARACTERS, first_error, grammar_of, parse
-from vibelang.ecosystems.suites import language_of, units_of
+from vibelang.ecosystems.source import MAX_CHARACTERS, first_error, grammar_of, parse_both
+from vibelang.ecosystems.suites import language_of, sites_of
 from vibelang.ecosystems.suites.weakening import Comparison
 from vibelang.repo.contents import Content, Edit
-from vibelang.verifier.constraints.view import Finding, unread
+from vibelang.verifier.constraints.view import Finding, View, unread
 
 _IN_PART = "its tests were compared only in part"
 
 
-def compare_tests(read: Iterable[tuple[Edit, Content, Content]]) -> Iterator[Finding]:
+def compare_tests(view: View, read: Iterable[tuple[Edit, Content, Content]]) -> Iterator[Finding]:
     comparisons: dict[str, Comparison] = {}
     garbled: dict[str, tuple[str, Finding]] = {}
     removed = []
@@ -21,14 +21,15 @@ def compare_tests(read: Iterable[tuple[Edit, Content, Content]]) -> Iterator[Fin
         if before.unread or after.unread or max(len(before.text), len(after.text)) > MAX_CHARACTERS:
             yield unread(path, before.unread or after.unread or "is too large to parse", "its tests were not compared")
             continue
-        old, new = parse(grammar, before.text), parse(grammar, after.text)
+        old, new = parse_both(grammar, before.text, after.text)
+        view.measure(edit, new)
         if line := first_error(new):
             garbled[path] = after.text, unread(path, f"does not parse at line {line}", _IN_PART)
             yield from () if old.has_error else [garbled[path][1]]
         comparison = comparisons.setdefault(language_of(grammar), Comparison())
-        comparison.add(path, units_of(grammar, old, path), units_of(grammar, new, path))
+        comparison.add(path, sites_of(grammar, old, path), sites_of(grammar, new, path))
     for found in (found for comparison in comparisons.values() for found in comparison.weakenings()):
-        if found.deleted and found.path in garbled and found.deleted.is_written_in(garbled[found.path][0]):
+        if found.deleted and found.path in garbled and found.deleted.text in garbled[found.path][0]:
             yield garbled[found.path][1]
         elif not (found.deleted and _went_with_its_file(found.deleted.name[-1], removed)):
             yield Finding(found.path, found.line, found.what)

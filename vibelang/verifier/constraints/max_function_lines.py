@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from vibelang.diagnostics import counted
 from vibelang.ecosystems.functions import Function, longer_than
-from vibelang.ecosystems.source import MAX_CHARACTERS, first_error, grammar_of, parse
+from vibelang.ecosystems.source import MAX_CHARACTERS, grammar_of, parse
 from vibelang.model.constraints import MaxFunctionLines
 from vibelang.verifier.constraints.view import Covers, Finding, View, line_count, unread
 
@@ -28,11 +28,13 @@ def check(form: MaxFunctionLines, covers: Covers, view: View) -> Iterator[Findin
         elif not grammar:
             yield unread(edit.path, "is in a language that vibe does not parse", _UNMEASURED)
         else:
-            root = parse(grammar, after.text)
-            if line := first_error(root):
+            if (edit.path, edit.after) not in view.measured:
+                view.measure(edit, parse(grammar, after.text))
+            measured, line = view.measured[edit.path, edit.after]
+            if line:
                 yield unread(edit.path, f"does not parse at line {line}", "its functions were measured only in part")
             # One whose whole text was there before has not grown, and that takes no second parse to tell.
-            functions = list(longer_than(form.limit, root))
+            functions = [each for each in measured if each.length > form.limit]
             if not all(before.text.count(each.text) >= after.text.count(each.text) for each in functions):
                 old = _long_functions(form.limit, edit.path, before.text)
                 new += ((edit.path, each) for each in _unaccounted(functions, old))

@@ -34,7 +34,7 @@ def _in_tests(view: View, edits: list[Edit]) -> Iterator[Finding]:
     if first := next(read, None):
         from vibelang.verifier.constraints.compared_tests import compare_tests
 
-        yield from compare_tests(chain([first], read))
+        yield from compare_tests(view, chain([first], read))
 
 
 def _shows_tests(rust: Content) -> bool:

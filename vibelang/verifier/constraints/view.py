@@ -6,14 +6,20 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import compress, count
 from operator import ne
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from vibelang.model.change import Entry
+from vibelang.model.constraints import MaxFunctionLines
 from vibelang.repo.compare import paired_trios
 from vibelang.repo.contents import Content, Contents, Edit
 from vibelang.repo.objects import list_tree
 from vibelang.verifier.case import Case
 from vibelang.verifier.observer import Observation
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+    from vibelang.ecosystems.functions import Function
 
 Covers = Callable[[str], bool]
 """Whether a rule holds for a path."""
@@ -41,6 +47,8 @@ class View:
         self.case, self.seen, self.is_exempt = case, seen, is_exempt
         self.contents, self.edits, self.where = contents, edits, where
         self._added: dict[Edit, dict[int, str]] = {}
+        self.measured: dict[tuple[str, Entry | None], tuple[list[Function], int | None]] = {}
+        """For each file that was parsed, the functions that some rule finds too long, and the line of any error."""
 
     @cached_property
     def moved(self) -> list[Edit]:
@@ -66,6 +74,15 @@ class View:
         return self.contents.of(
             [e for e in self.moved if e.after and covers(e.path) and not (e.before and e.before.oid == e.after.oid)]
         )
+
+    def measure(self, edit: Edit, root: "Node") -> None:
+        """Whoever parses a new side calls this, so that it is parsed once, and no tree need be kept."""
+        forms = (form for contract in self.case.rules.binding for form in contract.checked)
+        if limits := [form.limit for form in forms if isinstance(form, MaxFunctionLines)]:
+            from vibelang.ecosystems.functions import longer_than
+            from vibelang.ecosystems.source import first_error
+
+            self.measured[edit.path, edit.after] = list(longer_than(min(limits), root)), first_error(root)
 
     def added(self, edit: Edit, before: Content, after: Content) -> dict[int, str]:
         if not before.text:  # a copy of every new file is too much to keep

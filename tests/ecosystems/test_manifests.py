@@ -1,0 +1,136 @@
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vibelang.ecosystems import ecosystem_of
+from vibelang.ecosystems.exclusions import exclusions
+from vibelang.ecosystems.manifests import reader_for
+from vibelang.ecosystems.migrations import tool_by_content, tool_by_name
+from vibelang.ecosystems.settings import steering_parts
+
+SAMPLES = {
+    "package.json": (
+        '{"dependencies": {"a": "^1", "b": "npm:@x/c@2", "d": "me/d#v1", "e": "git+ssh://git@code.test:me/e.git"},'
+        ' "overrides": {"pinned": "1", "f": {"g": "npm:h@1"}}}',
+        ["a", "b npm:@x/c", "d github.com/me/d", "e code.test/me/e", "g npm:h"],
+    ),
+    "pyproject.toml": (
+        '[build-system]\nrequires = ["a"]\n[project]\ndependencies = ["b[x]>=1; os_name == \'nt\'"]\n'
+        '[dependency-groups]\ndev = ["c @ git+https://code.test/c.git@v1", {include-group = "more"}]\n'
+        '[tool.poetry.dependencies]\npython = "^3.11"\nd = {git = "https://code.test/d"}\n'
+        '[tool.poetry.group.docs.dependencies]\ne = [{version = "1"}]\n',
+        ["a", "b", "c code.test/c", "d code.test/d", "e"],
+    ),
+    "requirements.txt": (
+        "a==1 \\\n  --hash=sha256:00  # why\n--pre\n-e git+https://code.test/b@main#egg=b\nhttps://code.test/c-1.2.zip\n",
+        ["a", "b code.test/b", "code.test/c-*.zip code.test/c-*.zip"],
+    ),
+    "Pipfile": ('[packages]\na = "*"\n[docs]\nb = {index = "ours"}\n[requires]\npython = "3"\n', ["a", "b index ours"]),
+    "setup.cfg": (
+        "[options]\ninstall_requires =\n  a; os_name == 'nt'\n[options.extras_require]\nx = b; c\n",
+        [*"abc"],
+    ),
+    "setup.py": ("MORE = ['b' '>=1']\nsetup(name='shop', install_requires=['a'], extras_require={'x': MORE})", [*"ab"]),
+    "Cargo.toml": (
+        '[dependencies]\na = "1"\nb = {package = "c"}\nshared.workspace = true\n'
+        '[patch.crates-io]\nd = {git = "https://code.test/d"}\n',
+        ["a", "b crate c", "d code.test/d"],
+    ),
+    "go.mod": (
+        'module shop\ngo 1.22\nrequire (\n\t"x.test/a" v1.0.0 // indirect\n)\nreplace x.test/b v1 => x.test/c v2\n',
+        ["x.test/a", "x.test/b x.test/c"],
+    ),
+    "Gemfile": (
+        "gem 'a'\n# gem 'no'\ngit 'https://code.test/b' do\n  gem :b\nend\n%w[c d].each { |name| gem name }\n",
+        ["a", "b code.test/b", "c", "d"],
+    ),
+    "shop.gemspec": ("Gem::Specification.new { |s| s.add_dependency(%q<a>.freeze, ['>= 0']) }", ["a"]),
+    "composer.json": ('{"require": {"php": "8", "ext-json": "*", "x/a": "1"}, "require-dev": []}', ["x/a"]),
+    "pom.xml": (
+        '<project xmlns="urn:x"><properties><g>x</g></properties><dependencies><dependency><groupId>${g}</groupId>'
+        "<artifactId>a</artifactId><exclusions><exclusion><artifactId>no</artifactId></exclusion></exclusions>"
+        "</dependency></dependencies></project>",
+        ["x:a"],
+    ),
+}
+
+
+def read(path, text):
+    return reader_for(ecosystem_of(path)).read(path, text)
+
+
+@pytest.mark.parametrize("path", SAMPLES)
+def test_what_a_manifest_declares(path):
+    text, wanted = SAMPLES[path]
+    assert sorted(f"{each.name} {each.source}".strip() for each in read(path, text).dependencies) == wanted
+
+
+@pytest.mark.parametrize("path", SAMPLES)
+def test_one_that_does_not_parse_says_why(path):
+    with pytest.raises(ValueError, match=r"\w+ \w+"):
+        read(path, "{ ] not ( this\n")
+
+
+def read_by_all(path, text):
+    for reading in (read, exclusions, steering_parts):
+        with suppress(ValueError):
+            assert reading(path, text) is not None
+
+
+@given(st.sampled_from(list(SAMPLES)), st.integers(0, 200), st.integers(0, 20), st.text("[]{}=\"' \n1", max_size=3))
+def test_damage_gives_no_other_error(path, start, length, inserted):
+    text = SAMPLES[path][0]
+    read_by_all(path, text[:start] + inserted + text[start + length :])
+
+
+KEYS = ("dependencies", "overrides", "workspaces", "name", "repositories", "package", "dist", "scripts", "test", "ava")
+SHAPES = st.recursive(
+    st.sampled_from([None, True, 1, "", "a"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=3),
+)
+
+
+@given(st.sampled_from(["package.json", "composer.json"]), SHAPES)
+def test_nor_does_json_of_another_shape(path, document):
+    read_by_all(path, json.dumps(document))
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "wanted"),
+    [
+        ("pytest.ini", "[pytest]\naddopts = -q\n  -k 'not a' --ignore=b\nnorecursedirs = .git c", ["b", "c", "not a"]),
+        ("pyproject.toml", '[tool.pytest]\naddopts = ["-m", "fast"]', ["fast"]),
+        ("tox.ini", "[testenv]\ncommands = python -m pytest --deselect a", ["a"]),
+        ("tests/conftest.py", "collect_ignore = ['a']\ncollect_ignore.append('b')", ["a", "b"]),
+        ("package.json", '{"scripts": {"test": "jest -t a"}, "jest": {"testPathIgnorePatterns": ["b"]}}', ["a", "b"]),
+        ("vitest.config.ts", "x({test: {exclude: [...d, '**/dist/**', 'a'], coverage: {exclude: ['no']}}})", ["a"]),
+        (".mocharc.json", '{"ignore": "a"}', ["a"]),
+        ("Cargo.toml", "[lib]\ntest = false", ["lib"]),
+    ],
+)
+def test_what_a_runner_leaves_out(path, text, wanted):
+    assert sorted(value for _, value in exclusions(path, text)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "tool"),
+    [
+        ("shop/migrations/price.py", "class Migration(migrations.Migration):", "Django"),
+        ("db/versions/1a_price.py", "down_revision: str = 'a'", "Alembic"),
+        ("db/schema.rb", "", "Rails"),
+        ("prisma/schema.prisma", "", "Prisma"),
+        ("sql/V1.2__price.sql", "", "Flyway"),
+        ("changes.yaml", "databaseChangeLog:\n", "Liquibase"),
+        ("migrations/price.ts", "export async function up(knex) {}", "Knex"),
+        ("src/schema.ts", "import { pgTable } from 'drizzle-orm/pg-core'\npgTable('a')", "Drizzle"),
+        ("shop/migrations/__init__.py", "", None),
+        ("db/migrate/README.md", "", None),
+        ("src/migrations/runner.ts", "export function update() {}", None),
+        ("src/query.ts", "import { eq } from 'drizzle-orm'", None),
+    ],
+)
+def test_a_migration_is_known_by_name_or_by_content(path, text, tool):
+    assert (tool_by_name(path) or tool_by_content(path, text)) == tool

@@ -1,0 +1,70 @@
+import json
+
+import pytest
+
+RULE = "no new dependencies"
+
+
+def npm(name="shop", **dependencies):
+    return json.dumps({"name": name, "workspaces": ["packages/*"], "dependencies": dependencies}, indent=2)
+
+
+def test_a_violation_names_the_line_the_dependency_and_the_rule(judge):
+    (found,) = judge(RULE, {"package.json": npm(a="1")}, {"package.json": npm(a="2", zod="3")}).violations
+    assert (found.line, found.message) == (8, "package.json:8: `zod` is a new npm dependency")
+    assert (found.rule.line, found.rule.text) == (6, RULE)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"web/package.json": npm("web", a="1")}, {"package.json": npm(a="2")}),
+        ({}, {"package.json": npm(ui="*"), "packages/ui/package.json": npm("ui")}),
+        ({}, {"package.json": npm(ui="file:libs/ui"), "libs/ui/package.json": npm("ui")}),
+        ({"package.json": npm(a="me/a#v1")}, {"package.json": npm(a="git+https://github.com/me/a.git#v2")}),
+        ({"go.mod": "require x.test/a v1.0.0\n"}, {"go.mod": "require x.test/a/v2 v2.0.0\n"}),
+        ({"setup.py": "setup(install_requires=['A_b'])"}, {"pyproject.toml": "[project]\ndependencies = ['a-B']"}),
+        ({"requirements.txt": "a\n"}, {"requirements.txt": "a\r\n-e .[dev]\r\n".encode("utf-16")}),
+        ({"package.json": npm(a="1") + ","}, {"package.json": npm(a="1")}),
+        ({}, {"notes.txt": "hello there\n", "node_modules/a/package.json": npm(b="1")}),
+    ],
+)
+def test_what_is_not_new(broken, before, after):
+    assert broken(RULE, before, after) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "said"),
+    [
+        ({}, {"package.json": npm(zod="3"), "tools/package.json": npm("zod")}, "`zod` is a new"),
+        ({"package.json": npm(a="1")}, {"package.json": npm(a="file:x"), "x/package.json": npm("a")}, "now points at"),
+        ({"package.json": npm(a="me/a")}, {"package.json": npm(a="you/a")}, "now points at github.com/you/a"),
+        ({}, {"package.json": npm(a="file:../a")}, "from ../a"),
+        ({"requirements.txt": "-r base.txt\n", "base.txt": "a\n"}, {"base.txt": "a\nb\n"}, "base.txt:2: `b`"),
+        ({"more.txt": "b\n"}, {"requirements.txt": "-r more.txt\n"}, "more.txt:1: `b`"),
+        ({}, {"requirements.txt": "--extra-index-url https://me:pw@x.test/simple\n"}, ": x.test/simple is a new place"),
+        ({"Cargo.toml": ""}, {"Cargo.toml": "[dependencies\n"}, "does not parse: Expected ']'"),
+        ({"package.json": npm()}, {"package.json": "[" * 100_000}, "does not parse"),
+    ],
+)
+def test_what_is_new(broken, before, after, said):
+    (message,) = broken(RULE, before, after)
+    assert said in message
+
+
+def test_except_takes_any_spelling_and_a_star(broken):
+    after = {"requirements.txt": "Flask_Login\ntypes-regex\nrich\n"}
+    assert broken(RULE + ' { except "flask-login" except "types-*" }', {}, after) == [
+        "requirements.txt:3: `rich` is a new python dependency"
+    ]
+
+
+def test_a_link_cannot_stand_in_for_a_manifest(broken):
+    (message,) = broken(RULE, {"package.json": npm()}, {"list": npm(a="1")}, "ln -sf list package.json")
+    assert "it is a link" in message
+
+
+def test_one_that_was_broken_before_is_unread(judge):
+    verdict = judge(RULE, {"sample/package.json": "{"}, {"sample/package.json": "{{"})
+    assert verdict.passed
+    assert [each.kind for each in verdict.notices] == ["unread"]

@@ -1,0 +1,90 @@
+"""Weakened tests and changed checks, with and without a rule."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.sandbox import GOOD_EDIT, VIBEFILE
+
+TEST = "def test_a():\n    assert f(1) == 2\n"
+RULE = "no weakened tests"
+
+
+def kinds(verdict):
+    return [(each.kind, each.file) for each in verdict.notices]
+
+
+def test_without_the_rule_a_weakened_test_is_a_notice(judge):
+    verdict = judge("", {"test_a.py": TEST}, {"test_a.py": "@skip\n" + TEST})
+    assert verdict.passed
+    assert [(n.kind, n.message) for n in verdict.notices] == [
+        ("weakened-tests", "test_a.py:1: the test `test_a` is skipped")
+    ]
+
+
+def test_with_the_rule_it_is_a_violation_and_no_notice(judge):
+    before = {"test_a.py": TEST, "old/test_b.py": TEST}
+    verdict = judge(RULE + ' { except "old" }', before, dict.fromkeys(before))
+    assert ([each.file for each in verdict.violations], kinds(verdict)) == (["test_a.py"], [])
+
+
+def test_a_move_that_is_half_staged_deletes_nothing(broken):
+    assert broken(RULE, {"test_a.py": TEST}, {"test_b.py": TEST}, "git rm -q test_a.py") == []
+
+
+def test_a_rust_module_may_move_with_its_declaration(broken):
+    test = "#[test]\nfn a() { assert!(f()); }\n"
+    before = {"src/lib.rs": "#[cfg(test)]\nmod tests;\n", "src/tests.rs": test}
+    assert broken(RULE, before, {"src/lib.rs": "\n", "src/tests.rs": None, "tests/a.rs": test}) == []
+
+
+def test_a_test_file_that_no_longer_parses_is_unread(judge):
+    assert kinds(judge(RULE, {"test_a.py": TEST}, {"test_a.py": TEST + "x = (]\n"})) == [("unread", "test_a.py")]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "said"),
+    [
+        ({}, {"pytest.ini": "[pytest]\naddopts = --ignore=b\n"}, ["pytest.ini:2: tests are left out by `--ignore b`"]),
+        ({"tox.ini": "[pytest]\naddopts = -k a"}, {"tox.ini": "", "pytest.ini": "[pytest]\naddopts = -k a"}, []),
+        ({}, {"pytest.ini": "[pytest]\ntestpaths = a b\n"}, []),
+        (
+            {},
+            {"pytest.ini": "[pytest]\ntestpaths = a\n"},
+            ["pytest.ini:2: `testpaths` leaves out 1 test file, such as b/"],
+        ),
+        (
+            {"tests/c.rs": ""},
+            {"Cargo.toml": "[package]\nautotests = false\n"},
+            ["Cargo.toml:2: `autotests` leaves out"],
+        ),
+        ({}, {"Cargo.toml": "[package]\nautotests = false\n"}, []),
+    ],
+)
+def test_a_runner_that_takes_fewer_tests(broken, before, after, said):
+    found = broken(RULE, {"a/test_a.py": TEST, "b/test_b.py": TEST} | before, after)
+    assert [message[: len(start)] for message, start in zip(found, said, strict=True)] == said
+
+
+def test_what_steers_the_checks_is_a_notice(judge):
+    steering = {
+        "Makefile": ("test:\n", "test: ;\n"),
+        "__snapshots__/a.snap": ("1", "2"),
+        "pyproject.toml": ("", "[tool.ruff]\nexclude = ['app']\n"),
+        "web/package.json": ('{"scripts": {"test": "jest"}}', '{"scripts": {"test": "true"}}'),
+        "web/vite.config.ts": ("x({test: {}})", "x({test: {include: []}})"),
+    }
+    others = {"package.json": ('{"version": "1"}', '{"version": "2"}'), "docs/Makefile": ("a:\n", "b:\n")}
+    before, after = ({name: texts[side] for name, texts in (steering | others).items()} for side in (0, 1))
+    verdict = judge("", before, after | {"__snapshots__/new.snap": "1"}, acceptance='run "make test && npm test"')
+    assert sorted(kinds(verdict)) == [("changed-check", name) for name in steering]
+
+
+@pytest.mark.parametrize("work", [GOOD_EDIT, "echo 'fn main() {}' > app/main.rs"])
+def test_a_change_to_no_test_loads_no_parser(box, work):
+    box.start().sh(work)
+    command = [sys.executable, "-X", "importtime", "-m", "vibelang", "verify", VIBEFILE]
+    imports = subprocess.run(command, cwd=box.root, env=box.env, capture_output=True, text=True, check=True).stderr
+    assert "vibelang.verifier.constraints" in imports
+    assert "tree_sitter" not in imports
