@@ -51,7 +51,7 @@ def measure(bench):
     box.write({f"app/m{n // 10}/f{n}.py": "x" for n in range(1000)})
     both("500 patterns, 1,000 changed files", box)
 
-    long = vibefile(more="requirements { " + "".join(f'"Requirement number {n}" ' for n in range(38_000)) + "}")
+    long = vibefile(more="requirements { " + "".join(f'"Requirement number {n}" ' for n in range(33_000)) + "}")
     box = bench.small("long", long)
     bench.report("vibe check, a 1 MiB Vibefile", bench.time([bench.vibe, "check"], box, runs=3))
     bench.report("vibe fmt, a 1 MiB Vibefile", bench.time([bench.vibe, "fmt", "-"], box, stdin=long.encode(), runs=3))

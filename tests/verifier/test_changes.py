@@ -1,6 +1,7 @@
 """What counts as changed, outside a run."""
 
 import os
+import time
 
 import pytest
 
@@ -145,3 +146,18 @@ def test_a_check_that_edits_the_rules(box):
 def test_a_formatter_may_touch_a_file_that_could_only_be_added(box):
     box.start(vibefile('allow "app/**" { add }', 'run "echo >> app/new.py"')).write({"app/new.py": "x\n"})
     assert box.verify().json["tree"] == box.sh("git add -A; git write-tree")
+
+
+def test_a_check_that_prunes_gits_objects(box):
+    box.start(vibefile(acceptance='run "git gc -q --prune=now"')).sh(GOOD_EDIT)
+    assert box.verify().json["tree"] == box.sh("git add -A; git write-tree")
+
+
+def test_among_many_old_files_a_checks_edit_is_still_seen(box):
+    sneak = "cp -p app/7 $OUT/7; echo Y > app/7; touch -r $OUT/7 app/7; git update-index --assume-unchanged README.md"
+    box.start(vibefile('allow "app/**"', f'run "{sneak}; echo >> README.md"'))
+    box.write({f"app/{n}": "X\n" for n in range(600)})
+    time.sleep(2.1)  # only files that have rested are remembered between the two looks
+    answer = box.verify(status=1)
+    assert answer.violations == [("out-of-scope", "README.md")]
+    assert box.sh(f"git show {answer.json['tree']}:app/7") == "Y"

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from functools import lru_cache
 from hashlib import file_digest, sha256
 
@@ -9,6 +10,7 @@ from vibelang.model.change import PRIVATE, SYMLINK, Entry
 
 MEGABYTE = 1000 * 1000
 MAX_READ = 100 * MEGABYTE
+Signature = tuple[int, int, int, int]
 
 
 def private_entry(path: str) -> Entry | None:
@@ -28,13 +30,23 @@ def private_entry(path: str) -> Entry | None:
 
 
 def content_digest(path: str, info: os.stat_result) -> str:
-    if info.st_size < MEGABYTE:
+    if info.st_size < MEGABYTE or not is_settled(info):
         return _digest(path)
-    return _remembered_digest(path, info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+    return _remembered_digest(path, signature(info))
+
+
+def signature(info: os.stat_result) -> Signature:
+    """It changes with every write, but for one within the same tick of the file system's clock."""
+    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
+
+
+def is_settled(info: os.stat_result) -> bool:
+    """Whether that tick has passed, also on a file system that counts in whole seconds."""
+    return time.time() - info.st_ctime > 2
 
 
 @lru_cache(maxsize=256)
-def _remembered_digest(path: str, *_signature: int) -> str:
+def _remembered_digest(path: str, _signature: Signature) -> str:
     return _digest(path)
 
 

@@ -5,9 +5,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from vibelang.model.change import SUBMODULE, Entry
+from vibelang.repo.fingerprint import Signature, is_settled, signature
 from vibelang.repo.git import Repository, nul_ended, records
+
+_MANY_FILES = 500
+_listings: WeakKeyDictionary[Repository, tuple[Signature, list[bytes]]] = WeakKeyDictionary()
+_hashes: WeakKeyDictionary[Repository, dict[tuple[str, Entry | None, Signature], Entry]] = WeakKeyDictionary()
 
 
 class IndexFacts(NamedTuple):
@@ -20,8 +26,7 @@ class IndexFacts(NamedTuple):
 
 def index_facts(repo: Repository) -> IndexFacts:
     facts = IndexFacts({}, set(), {})
-    # Few entries are of interest, so the listing is searched rather than split.
-    found = re.findall(rb"\0((?:[a-zS] |. 160000 )[^\0]*)", b"\0" + repo.run("ls-files", "-svz"))
+    found = _unusual_entries(repo)
     sparse = any(line[:1] in b"Ss" for line in found) and repo.ask("config", "--bool", "core.sparseCheckout") == "true"
     for line in found:
         details, path = os.fsdecode(line).split("\t", 1)
@@ -34,6 +39,17 @@ def index_facts(repo: Repository) -> IndexFacts:
         if (tag == "S" or tag.islower()) and stage == "0":
             facts.masked[path] = Entry(mode, oid)
     return facts
+
+
+def _unusual_entries(repo: Repository) -> list[bytes]:
+    """Few entries are of interest, so the listing is searched rather than split. An unchanged index is listed once."""
+    info = os.stat(repo.index_file) if os.path.exists(repo.index_file) else None
+    if info and (remembered := _listings.get(repo)) and remembered[0] == signature(info):
+        return remembered[1]
+    found: list[bytes] = re.findall(rb"\0((?:[a-zS] |. 160000 )[^\0]*)", b"\0" + repo.run("ls-files", "-svz"))
+    if info and is_settled(info):
+        _listings[repo] = signature(info), found
+    return found
 
 
 class ScratchIndex:
@@ -83,6 +99,16 @@ def hash_files(repo: Repository, paths: Mapping[str, Entry | None]) -> dict[str,
         index.put({path: entry for path, entry in paths.items() if entry and entry.is_blob})
         index.add_from_disk(sorted(paths))
         return index.entries()
+
+
+def hash_again(repo: Repository, files: Mapping[str, tuple[Entry | None, os.stat_result]]) -> dict[str, Entry]:
+    """As `hash_files`. Where there are many, those that have not been written since the last call are not read."""
+    keys = {path: (path, entry, signature(info)) for path, (entry, info) in files.items() if is_settled(info)}
+    known = _hashes.get(repo, {})
+    found = {path: known[key] for path, key in keys.items() if key in known}
+    found |= hash_files(repo, {path: entry for path, (entry, _) in files.items() if path not in found})
+    _hashes[repo] = {key: found[path] for path, key in keys.items() if path in found and len(files) > _MANY_FILES}
+    return found
 
 
 def check_out(repo: Repository, entries: Mapping[str, Entry]) -> None:

@@ -9,9 +9,10 @@ from msgspec import Struct, field, structs
 
 from vibelang.diagnostics import VibeError
 from vibelang.model.change import PRIVATE, SUBMODULE, Entry
+from vibelang.process.background import side_by_side
 from vibelang.repo.fingerprint import MEGABYTE, private_entry
 from vibelang.repo.git import Repository
-from vibelang.repo.index import hash_files
+from vibelang.repo.index import hash_again
 from vibelang.repo.objects import tree_entries, write_tree
 from vibelang.repo.scan import Scan, Tracked, scan
 
@@ -66,19 +67,23 @@ def capture(repo: Repository, since: State | None = None) -> State:
         known = listed.get(name.rstrip("/"), Tracked(None, None, ""))
         listed[name.rstrip("/")] = Tracked(known.head, known.index, "?")
     work = {path: known.index for path, known in listed.items() if known.on_disk == "."}
-    nested = {}
+    folders = []
     to_hash = {}
     for path, known in listed.items():
         if known.on_disk in ".D" or not (info := _lstat(repo.path(path))):
             continue
         if stat.S_ISDIR(info.st_mode):
-            work[path], inner = _folder_entry(repo, path, known.index, since.nested.get(path) if since else None)
-            nested.update({path: inner} if inner else {})
+            folders.append(path)
         elif stat.S_ISLNK(info.st_mode) or (stat.S_ISREG(info.st_mode) and not _is_huge(known, info)):
-            to_hash[path] = known.index
+            to_hash[path] = known.index, info
         else:
             work[path] = private_entry(repo.path(path))
-    hashed = hash_files(repo, to_hash)
+    inside = side_by_side(
+        lambda path: _folder_entry(repo, path, listed[path].index, since.nested.get(path) if since else None), folders
+    )
+    work.update({path: entry for path, (entry, _) in inside.items()})
+    nested = {path: inner for path, (_, inner) in inside.items() if inner}
+    hashed = hash_again(repo, to_hash)
     # Git refuses to store a few names, such as `.GIT/x`. They still count.
     work.update({path: hashed.get(path) or private_entry(repo.path(path)) for path in to_hash})
     trios = {path: Trio(known.head, known.index, work.get(path)) for path, known in sorted(listed.items())}

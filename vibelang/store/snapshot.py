@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from vibelang.diagnostics import VibeError
 from vibelang.model.change import SUBMODULE, Entry
-from vibelang.process.background import Background
+from vibelang.process.background import Background, side_by_side
 from vibelang.repo.fingerprint import MAX_READ
 from vibelang.repo.folders import untracked_folders
 from vibelang.repo.git import Repository
@@ -148,14 +148,16 @@ def _keep_index(repo: Repository, vault: Vault) -> Copy | None:
 
 
 def _nested(home: Repository, repo: Repository, state: State) -> dict[str, Snapshot]:
-    snapshots = {}
-    for path, inner_state in state.nested.items():
-        if inner := open_nested(repo, path):
-            snapshots[path] = snapshot = take_snapshot(home, inner, inner_state, Watch(()))
-            if not snapshot.git_link:  # its history would go with its folder
-                spare = spare_git_folder(home, snapshot)
-                shutil.copytree(inner.git_dir, spare, symlinks=True, copy_function=_share, ignore=_specials)
-    return snapshots
+    def take(path: str) -> Snapshot | None:
+        if not (inner := open_nested(repo, path)):
+            return None
+        snapshot = take_snapshot(home, inner, state.nested[path], Watch(()))
+        if not snapshot.git_link:  # its history would go with its folder
+            spare = spare_git_folder(home, snapshot)
+            shutil.copytree(inner.git_dir, spare, symlinks=True, copy_function=_share, ignore=_specials)
+        return snapshot
+
+    return {path: snapshot for path, snapshot in side_by_side(take, list(state.nested)).items() if snapshot}
 
 
 def _share(source: str, target: str) -> None:

@@ -1,7 +1,6 @@
 """One verdict: scope and constraints, the acceptance items, then scope and constraints again."""
 
 from collections.abc import Iterable
-from functools import cache
 
 from vibelang.model.change import FileChange
 from vibelang.model.verdict import ConstraintResult, ContractRef, Notice, Outcome, Verdict, Violation
@@ -47,17 +46,18 @@ class _Hearing:
         self._violations = list(case.rules.violations)
         self._notices = list(case.rules.notices)
         self._findings: list[Findings] = []
-        self._first_tree = cache(lambda: Background(lambda: tree_of(case.repo, first.judged)))
 
     def verdict(self) -> Verdict:
         case, first = self._case, self.seen
+        writing = Background(lambda: tree_of(case.repo, first.judged))
         if any(not each.plan.wants_a_reply for each in case.rules.contracts) and (not first.code or first.is_idle):
             self._violations.append(Violation(None, "no-change", "nothing changed, so the contract is not met"))
         self._hold(first)
-        acceptance = Schedule(case, first, lambda: self._first_tree().result(), self._look_again, self._redact).run()
+        tree = writing.result()  # before any item, which could prune the objects that it is made of
+        acceptance = Schedule(case, first, lambda: tree, self._look_again, self._redact).run()
         last = self.seen.judged
         unchanged = (last.head, last.paths) == (first.judged.head, first.judged.paths)
-        return self._conclude(acceptance, self._first_tree().result() if unchanged else tree_of(case.repo, last))
+        return self._conclude(acceptance, tree if unchanged else tree_of(case.repo, last))
 
     def _hold(self, seen: Observation, earlier: Observation | None = None) -> None:
         case = self._case
@@ -77,7 +77,6 @@ class _Hearing:
     def _look_again(self) -> bool:
         """After checks have run the agent's code. Returns whether all is still in order."""
         case, before = self._case, self.seen
-        self._first_tree()  # written while git looks
         after = case.observer.capture()
         made = new_files(case, before, after)
         forbidden = [found for found in self._scope.violations(made) if found.reason == "forbidden"]
