@@ -58,8 +58,9 @@ def test_many_files_widen_where_the_fewest_others_come_along():
     assert found.allow == ("dense/*.py", *sparse[:5]) and len(found.allow) <= READABLE
 
 
-def test_the_root_is_never_allowed_whole():
-    assert len(tight_scope(modified(*(f"top{n}/x.py" for n in range(20))), []).allow) == 20
+def test_work_in_many_top_folders_opens_neither_them_nor_the_root():
+    changed = modified(*(f"top{n}/x.py" for n in range(20)), "top0/y.py")
+    assert tight_scope(changed, ["top0/z.py"]).allow == tuple(sorted(changed))
 
 
 def test_the_draft_passes_its_own_work_and_no_more(box):

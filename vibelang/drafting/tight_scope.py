@@ -31,10 +31,14 @@ class _Folder:
 
 
 def tight_scope(changed: Mapping[str, Sequence[ChangeKind]], files: Iterable[str]) -> PlanScope:
-    """Lines get dearer until few enough are left. The root is never allowed whole, however many that leaves."""
+    """Lines get dearer until few enough are left. The root is never allowed whole.
+
+    So work in many top folders gets more lines, or each of them would be opened wide to save a few.
+    """
     root = _tree(changed, files)
+    most = len(_cover(root, "", root.others_beneath + 2).patterns) - 1 + READABLE
     price = _FIRST_PRICE
-    while len(patterns := _cover(root, "", price).patterns) > READABLE and price <= root.others_beneath + 1:
+    while len(patterns := _cover(root, "", price).patterns) > most:
         price *= 1.5
     limits = {pattern: tuple(sorted(kinds)) for pattern, kinds in patterns.items() if 0 < len(kinds) < 3}
     return PlanScope(tuple(sorted(patterns)), (), limits)
