@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from math import sqrt
 from posixpath import splitext
 from typing import NamedTuple
 
@@ -31,15 +32,20 @@ class _Folder:
 
 
 def tight_scope(changed: Mapping[str, Sequence[ChangeKind]], files: Iterable[str]) -> PlanScope:
-    """Lines get dearer until few enough are left. The root is never allowed whole.
+    """It finds the lowest price of a line that leaves few enough. The root is never allowed whole.
 
     So work in many top folders gets more lines, or each of them would be opened wide to save a few.
     """
     root = _tree(changed, files)
-    most = len(_cover(root, "", root.others_beneath + 2).patterns) - 1 + READABLE
-    price = _FIRST_PRICE
-    while len(patterns := _cover(root, "", price).patterns) > most:
-        price *= 1.5
+    cheap, dear = _FIRST_PRICE, root.others_beneath + 2.0
+    patterns = _cover(root, "", dear).patterns
+    most = len(patterns) - 1 + READABLE
+    while dear > cheap * 1.01:
+        price = sqrt(cheap * dear)
+        if len(tried := _cover(root, "", price).patterns) <= most:
+            dear, patterns = price, tried
+        else:
+            cheap = price
     limits = {pattern: tuple(sorted(kinds)) for pattern, kinds in patterns.items() if 0 < len(kinds) < 3}
     return PlanScope(tuple(sorted(patterns)), (), limits)
 
