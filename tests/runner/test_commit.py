@@ -61,3 +61,23 @@ def test_what_cannot_be_committed_cleanly_waits_for_a_person(box, users, agents)
     box.start().sh(users)
     assert "Nothing was committed" in box.run(f"{GOOD_EDIT}; {agents}", "--commit", "--allow-dirty", status=3).out
     assert box.sh("git log --format=%s") == "start"
+
+
+def test_a_later_commit_leaves_out_what_the_user_did_since(box):
+    box.start().run(GOOD_EDIT)
+    box.sh("echo mine > README.md; git commit -qm mine README.md; echo mine > notes.txt")
+    box.run("true", "--commit")
+    assert box.sh("git show --format=%s --name-only; git status --porcelain").split() == [
+        "tidy",
+        "app/main.py",
+        "??",
+        "notes.txt",
+    ]
+
+
+def test_a_committed_change_never_takes_in_the_next_ones_half_made_work(box):
+    box.start(vibefile(title="a") + vibefile(title="b", acceptance='run "test -f $OUT/ready"'))
+    box.run(GOOD_EDIT, "--commit", status=1)
+    (box.outside / "ready").touch()
+    box.run("true", "--commit", "--continue")
+    assert box.sh("git log --format=%s").split() == ["b", "a", "start"]

@@ -14,7 +14,7 @@ from vibelang.repo.state import capture
 from vibelang.rules.base import default_branch
 from vibelang.store.layout import CHANGES, PLAN_NAME, RESULT_BRANCHES, RUNS, is_contract_path
 from vibelang.store.ledger import Ledger, Round
-from vibelang.store.passes import edited_since
+from vibelang.store.passes import awaits_commit, edited_since
 
 Standing = Literal["planned", "running", "passed", "stale", "failed", "waiting", "landed"]
 _Finding = tuple[Standing, str, str | None]
@@ -87,7 +87,9 @@ class _Survey:
             return "planned", "its Vibefile has errors", f"vibe check {file}"
         if last is None or last.taken_back_by == "undo":
             return "planned", "its run was undone" if last else "", f"vibe run {file}"
-        again = " ".join(filter(None, ("vibe run", file, last.started.workspace, "--continue")))
+        again = " ".join(
+            filter(None, ("vibe run", file, last.started.workspace, "--commit" * last.started.commit, "--continue"))
+        )
         if last.passed:
             return self._after_a_pass(file, change, last, again)
         verify = f"vibe verify {self._typed(f'{RUNS}/{change.slug}/{PLAN_NAME}')}"
@@ -122,7 +124,7 @@ class _Survey:
             )
         if change.slug in self._edited:
             return "stale", f"{self._edited[change.slug]} has changed", again
-        if any(path in self._state.paths for path in last.ended.files or ()):
+        if awaits_commit(last, self._state):
             return "passed", "not committed", f"vibe run {file} --commit"
         return "passed", "committed", "git push"
 

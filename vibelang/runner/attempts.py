@@ -46,7 +46,11 @@ class Attempts:
         while True:
             number += 1
             began = time.monotonic()
-            verdict, seen = self._attempt(agent, number, limit, added)
+            try:
+                verdict, seen = self._attempt(agent, number, limit, added)
+            except KeyboardInterrupt:
+                self._run.ledger.append(Attempted(self._run.started.round, round(time.monotonic() - began, 3), ()))
+                raise
             self._record(number, verdict, time.monotonic() - began)
             if verdict.outcome != "failed" or number == limit or self._warden.tampered or self._acted:
                 return verdict

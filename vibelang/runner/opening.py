@@ -59,16 +59,10 @@ def open_round(
         origin, base, reason = None, found.start, found.reason
     rules = RoundRules(contract, session.policy, session.config, reason)
     started = Started(
-        new_id(),
-        session.id,
-        contract.slug,
-        contract.digest,
-        start.id,
-        origin,
-        base,
-        new_marker(),
-        manual,
-        contract.file,
+        *(new_id(), session.id, contract.slug, contract.digest, start.id, origin, base, new_marker()),
+        manual=manual,
+        file=contract.file,
+        commit=session.request.commit,
     )
     with uninterrupted():
         save_rules(repo, started.round, rules)

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Sequence
 from contextlib import nullcontext
 
+from msgspec import structs
+
 from vibelang.agents.choose import choose_agent
 from vibelang.compiler.order import in_order
 from vibelang.compiler.prompt import render_prompt
@@ -15,7 +17,7 @@ from vibelang.model.plan import Contract
 from vibelang.model.progress import Progress
 from vibelang.model.verdict import Notice, Prepared, PreparedChange, Verdict
 from vibelang.repo.git import Repository
-from vibelang.repo.state import State, capture
+from vibelang.repo.state import State, capture, trios_at
 from vibelang.rules.files import changes_of, compile_files, policy_on_disk, vibefiles_in
 from vibelang.runner import readiness
 from vibelang.runner.opening import Session, open_round
@@ -25,7 +27,9 @@ from vibelang.runner.round import Round
 from vibelang.store.layout import CONFIG, POLICY, PROMPT_NAME, new_id, read_file
 from vibelang.store.ledger import Ledger
 from vibelang.store.lock import working_tree_lock
+from vibelang.store.passes import awaits_commit
 from vibelang.store.round_files import load_verdict
+from vibelang.store.snapshot import find_snapshot
 from vibelang.verifier.acceptance.extras import require_extras, require_workspace
 
 
@@ -90,12 +94,13 @@ class _Series:
                 progress.say(f"\n{title}: not run, since it comes after `{blocker}`.")
                 failed.add(contract.slug)
                 continue
-            is_done = contract.slug in passed and contract.slug not in resumed
-            if is_done and not self._awaits_commit(passed[contract.slug]):
+            if contract.slug not in passed or contract.slug in resumed:
+                answer = self._play(contract, resume=contract.slug in resumed)
+            elif request.commit and (committed := self._commit_earlier_pass(contract)):
+                answer = committed
+            else:
                 progress.say(readiness.passed_before(contract))
-                verdicts.append(passed[contract.slug])
-                continue
-            answer = self._play(contract, resume=is_done or contract.slug in resumed, has_work=not is_done)
+                answer = passed[contract.slug]
             if isinstance(answer, Prepared):
                 return answer
             verdicts.append(answer)
@@ -117,17 +122,31 @@ class _Series:
             return begun
         return {open_slugs[0] if open_slugs else self._contracts[-1].slug}
 
-    def _awaits_commit(self, verdict: Verdict) -> bool:
-        if not self._session.request.commit:
-            return False
-        self._state = self._state or capture(self._session.repo)
-        return any(path in self._state.paths for path in verdict.changed_files)
+    def _commit_earlier_pass(self, contract: Contract) -> Verdict | None:
+        """Verified again, with no agent. None if it is committed, or other work has got into its files."""
+        session, repo = self._session, self._session.repo
+        state = self._state = self._state or capture(repo)
+        last = session.ledger.standing_of(contract.slug)
+        if not (last and last.ended and awaits_commit(last, state)):
+            return None
+        files = last.ended.files or {}
+        if any(trio.work != files[path] for path, trio in trios_at(repo, state, files).items()):
+            session.progress.say(f"{contract.plan.title}: not committed, since later work is in its files too.")
+            return None
+        first = last.started.origin and find_snapshot(repo, last.started.origin)
+        run, self._state = open_round(session, contract, state, resume=True), None
+        # Whatever else has happened since it passed is no part of it.
+        paths = state.without(files).paths | {
+            p: t for p, t in (first.state.paths if first else {}).items() if p in files
+        }
+        run.origin, run.excused = structs.replace(run.start, state=structs.replace(state, paths=paths)), {}
+        return Round(session, run, None).play("")
 
-    def _play(self, contract: Contract, *, resume: bool, has_work: bool) -> Answer:
+    def _play(self, contract: Contract, *, resume: bool) -> Answer:
         session = self._session
         repo, request = session.repo, session.request
-        agent = choose_agent(request.agent, session.config) if has_work else None
-        is_manual = has_work and agent is None
+        agent = choose_agent(request.agent, session.config)
+        is_manual = agent is None
         if is_manual and request.commit:
             hint = "Leave `--commit` out now. Once `vibe verify` passes, run this command again."
             raise VibeError("there is no agent, so there is nothing to commit yet", hint)

@@ -84,11 +84,13 @@ def read_file(path: str, limit: int = -1) -> bytes | None:
         return None
 
 
-def write_file(path: str, content: bytes | Iterable[bytes]) -> None:
+def write_file(path: str, content: bytes | Iterable[bytes], permissions: int | None = None) -> None:
     """All or nothing, and never through a link."""
     draft = os.path.join(os.path.dirname(path), f".{new_id()}.tmp")
     try:
         with open(draft, "xb") as file:
+            if permissions is not None:
+                os.fchmod(file.fileno(), permissions)
             file.writelines([content] if isinstance(content, bytes) else content)
         os.replace(draft, path)
     except BaseException:

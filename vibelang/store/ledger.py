@@ -44,6 +44,8 @@ class Started(Event, frozen=True):
     """The Vibefile."""
     workspace: str = ""
     """For a round in a workspace, the flags that asked for one."""
+    commit: bool = False
+    """Whether `--commit` was given."""
     pid: int = field(default_factory=os.getpid)
 
 
@@ -64,6 +66,7 @@ class Ended(Event, frozen=True):
     files: dict[str, Entry | None] | None
     """The changed paths, as the round left them in the working tree. None where no one looked."""
     question: str | None = None
+    is_committed: bool = False
 
 
 class Restored(Event, frozen=True):

@@ -15,3 +15,8 @@ def edited_since(repo: Repository, ledger: Ledger, state: State, passed: Sequenc
     left = ledger.left_by_passes()
     now = trios_at(repo, state, {path for paths in files.values() for path in paths})
     return {slug: path for slug, paths in files.items() for path in paths if now[path].work != left[path]}
+
+
+def awaits_commit(passed: Round, state: State) -> bool:
+    ended = passed.ended
+    return ended is not None and not ended.is_committed and any(path in state.paths for path in ended.files or ())

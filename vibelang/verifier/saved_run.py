@@ -75,7 +75,8 @@ class SavedRun:
     def record(self, verdict: Verdict, last: Observation) -> None:
         save_verdict(self.repo, self.started.round, verdict)
         head, files = last.state.head, self.files_of(last)
-        self.ledger.append(Ended(self.started.round, verdict.outcome, head, files, verdict.question))
+        is_committed = last.state.paths.keys().isdisjoint(files)
+        self.ledger.append(Ended(self.started.round, verdict.outcome, head, files, verdict.question, is_committed))
 
     def files_of(self, seen: Observation) -> dict[str, Entry | None]:
         return {

@@ -82,8 +82,7 @@ def _rewrite(path: str, content: bytes) -> None:
     mode = os.stat(target).st_mode
     if not stat.S_ISREG(mode):
         raise VibeError(f"{path} is not a plain file", "Pipe it to `vibe fmt -`.")
-    write_file(target, content)
-    os.chmod(target, stat.S_IMODE(mode))
+    write_file(target, content, stat.S_IMODE(mode))
 
 
 def _summary(files: int, changed: int, errors: list[Diagnostic], check: bool) -> str:

@@ -51,6 +51,7 @@ class Outing:
             *(new_id(), session.id, contract.slug, contract.digest, "", None, base, new_marker()),
             file=contract.file,
             workspace=flags,
+            commit=request.commit,
         )
         session.ledger.append(started)
         with _worktrees:
