@@ -56,12 +56,12 @@ def landed_changes(repo: Repository, tip: str) -> list[LandedChange]:
     if tip == repo.empty_tree:
         return []
     complete(repo, tip, purpose="to list what has landed")
-    reading = Background(lambda: Graph.read(repo, tip))
+    reading = Background(lambda: _read_messages(repo, tip))
     flags = ("--format=%H", "--date-order", "-c", "--full-diff", *RAW)
     touched = list(read_touches(repo.run("log", *flags, tip, "--", CHANGES)))
     lives = _lives(repo, touched)
-    graph = reading.result()
-    claims = list(_claims(graph, lives))
+    graph, naming = reading.result()
+    claims = list(_claims(graph, naming, lives))
     whole = [each for each in touched if len(graph[each.commit].parents) < 2]  # of a merge, `-c` gives only a part
     working = doing_work(repo, (graph[oid] for *_, oid in claims), policy_at(repo, tip), whole)
     landings: dict[tuple[int, str], list[str]] = {}
@@ -93,6 +93,13 @@ def policy_at(repo: Repository, commit: str) -> Contract | None:
     return file.policy if file and not file.errors else None
 
 
+def _read_messages(repo: Repository, tip: str) -> tuple[Graph, list[tuple[str, str]]]:
+    """The history, and each slug that a commit names."""
+    graph, key = Graph.read(repo, tip), CHANGE.lower()
+    likely = (commit for commit in graph.commits if key in commit.message.lower())
+    return graph, [(slug, commit.oid) for commit in likely for slug in named_slugs(commit.message)]
+
+
 def _lives(repo: Repository, newest_first: list[Touch]) -> list[_Life]:
     written = [each for each in reversed(newest_first) if is_contract_path(each.path)]
     blobs = list({each.blob for each in written if each.status != "D"})
@@ -111,7 +118,7 @@ def _lives(repo: Repository, newest_first: list[Touch]) -> list[_Life]:
     return [life for life in lives if life.versions]
 
 
-def _claims(graph: Graph, lives: list[_Life]) -> Iterator[tuple[int, str, str]]:
+def _claims(graph: Graph, naming: list[tuple[str, str]], lives: list[_Life]) -> Iterator[tuple[int, str, str]]:
     """The number of a life, a slug, and a commit that lands it if it does work."""
     homes: dict[str, list[int]] = {}
     for number, life in enumerate(lives):
@@ -120,10 +127,8 @@ def _claims(graph: Graph, lives: list[_Life]) -> Iterator[tuple[int, str, str]]:
         adding, first = life.versions[0]
         if speaks_for_its_files(graph[adding]):
             yield from ((number, slug, adding) for slug in first)
-    key = CHANGE.lower()
-    for commit in graph.commits:
-        for slug in named_slugs(commit.message) if key in commit.message.lower() else ():
-            yield from ((n, slug, commit.oid) for n in homes.get(slug, ()) if _is_during(lives[n], commit.oid, graph))
+    for slug, oid in naming:
+        yield from ((number, slug, oid) for number in homes.get(slug, ()) if _is_during(lives[number], oid, graph))
 
 
 def _is_during(life: _Life, oid: str, graph: Graph) -> bool:

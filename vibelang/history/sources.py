@@ -7,7 +7,7 @@ from vibelang.compiler.vibefile import compile_bytes
 from vibelang.model.plan import Contract
 from vibelang.repo.commits import Commit, read_commits, touches
 from vibelang.repo.git import Repository
-from vibelang.repo.graph import Graph
+from vibelang.repo.graph import merged_by
 from vibelang.repo.objects import read_objects
 from vibelang.repo.refs import head_commit
 from vibelang.rules.catalogue import homes_of, likely_homes, vibefiles_at
@@ -37,17 +37,16 @@ class Sources:
     def _of_its_merge(self, oid: str) -> list[Contract]:
         if not (merge := self._merges.get(oid)):
             return []
-        if merge.oid not in self._by_merge:
-            commits = read_commits(self._repo, merge.oid, f"^{merge.parents[0]}")
-            found = self._contracts_of(commits, dict.fromkeys((commit.oid for commit in commits), merge.oid))
-            self._by_merge[merge.oid] = list({c.slug: c for contracts in found.values() for c in contracts}.values())
-        return self._by_merge[merge.oid]
+        if merge not in self._by_merge:
+            commits = read_commits(self._repo, merge, f"^{merge}^")
+            found = self._contracts_of(commits, dict.fromkeys((commit.oid for commit in commits), merge))
+            self._by_merge[merge] = list({c.slug: c for contracts in found.values() for c in contracts}.values())
+        return self._by_merge[merge]
 
     @cached_property
-    def _merges(self) -> dict[str, Commit]:
+    def _merges(self) -> dict[str, str]:
         oldest = list(self._commits.values())[-1]
-        since = (self._head, *(f"^{parent}" for parent in oldest.parents))
-        return Graph.shape(self._repo, *since).merged_by()
+        return merged_by(self._repo, self._head, *oldest.parents)
 
     def _contracts_of(self, commits: Sequence[Commit], read_at: dict[str, str]) -> dict[str, list[Contract]]:
         found: dict[str, list[Contract]] = {commit.oid: [] for commit in commits}
@@ -69,7 +68,7 @@ class Sources:
         """A branch may be older than its contract, which then first meets it in a merge."""
         home = self._homes(oid, {slug}).get(slug)
         if not home and oid in self._commits and (merge := self._merges.get(oid)):
-            home = self._homes(merge.oid, {slug}).get(slug)
+            home = self._homes(merge, {slug}).get(slug)
         home = home or self._homes(self._head, {slug}).get(slug)
         return _declared(*home, slug) if home else []
 

@@ -35,12 +35,6 @@ class Graph:
     def read(cls, repo: Repository, *selection: str) -> "Graph":
         return cls(read_commits(repo, "--date-order", *selection))
 
-    @classmethod
-    def shape(cls, repo: Repository, *selection: str) -> "Graph":
-        """Without the messages, which is quicker."""
-        lines = repo.text("rev-list", "--date-order", "--parents", *selection, "--").splitlines()
-        return cls([Commit(names[0], tuple(names[1:]), "") for names in map(str.split, lines)])
-
     def __getitem__(self, oid: str) -> Commit:
         return self.commits[self.age[oid]]
 
@@ -56,17 +50,19 @@ class Graph:
             edge += parents
         return older in seen
 
-    def merged_by(self) -> dict[str, Commit]:
-        """For each commit off the line of first parents, the merge on that line that brought it in."""
-        line = list(self.commits[:1])
-        while line and line[-1].parents and line[-1].parents[0] in self.age:
-            line.append(self[line[-1].parents[0]])
-        on_line = {commit.oid for commit in line}
-        merges: dict[str, Commit] = {}
-        for merge in reversed(line):
-            edge = list(merge.parents[1:])
-            while edge:
-                if (oid := edge.pop()) in self.age and oid not in on_line and oid not in merges:
-                    merges[oid] = merge
-                    edge += self[oid].parents
-        return merges
+
+def merged_by(repo: Repository, tip: str, *excluded: str) -> dict[str, str]:
+    """For each commit off the tip's line of first parents, the merge on that line that brought it in."""
+    names = repo.text("rev-list", "--parents", tip, *(f"^{oid}" for oid in excluded), "--").splitlines()
+    parents = {line[: len(tip)]: line[len(tip) + 1 :] for line in names}
+    mainline: dict[str, str] = {}
+    while tip in parents:
+        mainline[tip], tip = parents[tip], parents[tip][: len(tip)]
+    merges: dict[str, str] = {}
+    for merge in reversed([oid for oid, own in mainline.items() if " " in own]):
+        edge = mainline[merge].split()[1:]
+        while edge:
+            if (oid := edge.pop()) in parents and oid not in mainline and oid not in merges:
+                merges[oid] = merge
+                edge += parents[oid].split()
+    return merges
