@@ -10,6 +10,7 @@ from typing import get_args
 
 import pytest
 
+from tests.agents.stand_ins import bare_path, stand_in
 from tests.drafting.stand_in import SEARCH, model, plan, plans_in
 from tests.sandbox import VIBEFILE, is_alive, wait_until
 from vibelang.compiler.constraint_text import read_constraint
@@ -103,6 +104,16 @@ def test_a_command_that_writes_changes_nothing_of_the_users(box, fence):
     answer = box.vibe("draft", SENTENCE, "--out", "-", *model(box, plan(), before=f"({careless}) >&2"))
     assert plans_in(answer.out) and box.noted("read") == "mine\nstart\n"
     assert box.everything() == before and not os.listdir(box.env["TMPDIR"])
+
+
+def test_the_configured_preset_is_asked_with_tools_that_only_read(box):
+    bare_path(box.start(files={".vibe/config.json": '{"agent": "claude"}'}))
+    said = {"type": "assistant", "message": {"content": [{"type": "text", "text": json.dumps(plan())}]}}
+    (box.outside / "stream").write_text(json.dumps(said) + "\n")
+    stand_in(box, "claude", 'cat "$OUT/stream"')
+    box.vibe("draft", SENTENCE, "-y", "--model", "small")
+    assert plans_in(box.read(SEARCH))
+    assert {"Read,Grep,Glob", "--model=small"} <= set(box.noted("words1").split())
 
 
 def test_a_file_that_changes_beside_the_copy_is_named(box):
