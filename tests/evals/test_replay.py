@@ -1,0 +1,91 @@
+import pytest
+
+from tests.evals.harness import evaluate, figures, trials_of
+from tests.sandbox import GOOD_EDIT, VIBEFILE, vibefile
+from vibelang.repo.bundles import unpack_bundle, write_bundle
+from vibelang.repo.git import Repository
+
+SCOPE = 'allow "app/**" allow "tests/**"'
+SUITE = 'run "for each in $(find tests/ -type f); do $each || exit 1; done"'
+TESTED = vibefile(SCOPE, SUITE)
+
+
+def land(box, slug, script, contract):
+    box.write({f".vibe/changes/{slug}.vibe": contract})
+    return box.commit(f"{script}\nchmod -R +x tests", f"{slug}\n\nVibe-Change: {slug}")
+
+
+@pytest.fixture
+def landed(box):
+    box.start(False, {"tests/old.sh": "grep -q hello app/text.py", "tests/gone.sh": "! grep -q tidy app/main.py"})
+    box.before = box.commit("chmod +x tests/*")
+    script = f"{GOOD_EDIT}; rm tests/gone.sh; mkdir tests/new; echo 'grep -q tidy app/main.py' > tests/new/tidy.sh"
+    box.landed = land(box, "tidy", script, TESTED)
+    box.commit("echo false > tests/later.sh", "later")
+    return box
+
+
+def test_a_landed_change_starts_before_it_with_its_own_contract_and_no_future(landed):
+    landed.write({VIBEFILE: vibefile(SCOPE, 'run "false"', 'tag "new"')})
+    looks = """git rev-parse HEAD > $OUT/head; ls -R tests > $OUT/tests
+        git cat-file --batch-all-objects --batch-check | cut -d' ' -f1 > $OUT/objects"""
+    answer = evaluate(landed, f"{looks}\n{GOOD_EDIT}", "--tag", "new")
+    case = answer.json["cases"][0]["case"]
+    assert (case["start"], case["landed"], "passesIdle" in case) == (landed.before, landed.landed, False)
+    assert landed.noted("head").strip() == landed.before and "tidy" not in landed.noted("tests")
+    future = landed.sh(f"git rev-parse HEAD {landed.landed} HEAD:app/main.py HEAD:tests/new/tidy.sh").split()
+    assert landed.before in landed.noted("objects") and not any(oid in landed.noted("objects") for oid in future)
+    assert trials_of(answer)[0]["turns"][0]["verdict"]["changedFiles"] == ["app/main.py"] and figures(answer)["passes"]
+
+
+def test_only_the_landed_tests_judge_and_the_agent_gets_its_own_back(landed):
+    script = f"""case $VIBE_TRIAL in
+        1) mkdir tests/new; echo true > tests/new/tidy.sh;;
+        2) {GOOD_EDIT}; echo true > tests/old.sh; echo > app/text.py;;
+        3) {GOOD_EDIT}; echo false > tests/mine.sh;;
+        4) {GOOD_EDIT}; mkdir $OUT/lure; ln -s $OUT/lure tests/new;;
+        esac"""
+    trials = trials_of(evaluate(landed, script, "--keep", trials=4))
+    assert [trial["passed"] for trial in trials] == [False, False, True, True]
+    assert landed.sh(f"cd {trials[0]['workspace']}; cat tests/new/tidy.sh; ls tests").split() == [
+        *("true", "gone.sh", "new", "old.sh")
+    ]
+    assert not list((landed.outside / "lure").iterdir())
+
+
+def test_the_past_is_held_to_its_own_policy_with_the_hints_of_today(landed):
+    landed.write({".vibe/policy.vibe": 'policy { style { "Be brief" } acceptance { run "test -e tests/later.sh" } }'})
+    assert figures(evaluate(landed, f"cat > $OUT/prompt; {GOOD_EDIT}"))["passes"] == 1
+    assert "Be brief" in landed.noted("prompt")
+
+
+def test_landed_changes_are_one_chain_only_if_nothing_came_between(box):
+    box.start(False, {"tests/old.sh": "true"})
+    for slug, after in (("one", ""), ("two", 'after "one"'), ("three", 'after "two"')):
+        if slug == "three":
+            box.commit("echo >> README.md")
+        script = f"echo {slug} >> app/main.py; echo 'grep -q {slug} app/main.py' > tests/{slug}.sh"
+        land(box, slug, script, vibefile(SCOPE, SUITE + ' { fails before "tests/**" }', after, slug))
+    box.write({".vibe/changes/four.vibe": vibefile(more='after "three"', title="four")})
+    answer = evaluate(box, "chmod +x tests/*; head -1 >> app/main.py")
+    turns = {each["case"]["name"]: each["case"]["turns"] for each in answer.json["cases"]}
+    assert turns == {"one": ["one", "two"], "three": ["three"], "four": ["four"]}
+    assert all(trial["passed"] for trial in trials_of(answer))
+
+
+def test_a_shallow_clone_is_deepened(landed):
+    landed.sh("git clone -q --depth 1 file://$PWD $OUT/shallow")
+    assert figures(evaluate(landed, GOOD_EDIT, "--repo", str(landed.outside / "shallow")))["passes"] == 1
+
+
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_each_copy_holds_exactly_the_past_of_its_commit(inside, object_format):
+    inside.sh(f"git init -q --object-format={object_format}")
+    commits = [inside.commit("echo 1 > a"), inside.commit("echo 2 > a"), inside.commit("git switch -qc b @~; >b")]
+    commits.append(inside.commit("git merge -q --no-commit main"))
+    write_bundle(Repository(), commits, bundle := str(inside.outside / "bundle"))
+    depot = unpack_bundle(bundle, str(inside.outside))
+    for commit in commits:
+        copy = depot.copy(commit, str(inside.outside / commit))
+        held = copy.text("cat-file", "--batch-all-objects", "--batch-check=%(objectname)").split()
+        assert held == sorted(inside.sh(f"git rev-list --objects --no-object-names {commit}").split())

@@ -1,0 +1,76 @@
+"""Some commits as a git bundle, and from it copies that each hold one commit's past and nothing later."""
+
+import os
+import shutil
+from collections.abc import Collection
+from tempfile import TemporaryDirectory
+
+from msgspec import Struct
+
+from vibelang.process.job import run_command
+from vibelang.repo.git import GitError, Repository, _find_git
+from vibelang.repo.refs import is_ancestor, list_refs
+
+_STARTS = "refs/starts/"
+# A commit must work without the user's own settings, and must leave no `git gc` behind.
+_SETTINGS = b"[user]\nname = vibe\nemail = vibe@invalid\n[commit]\ngpgSign = false\n[gc]\nauto = 0\n"
+
+
+def write_bundle(repo: Repository, commits: Collection[str], path: str) -> None:
+    """A bundle needs refs. They are made in a scratch repository that borrows the user's objects."""
+    with TemporaryDirectory(prefix="vibe-bundle-") as folder:
+        scratch = _new_repository(folder, "sha1" if len(repo.empty_tree) == 40 else "sha256")
+        with open(os.path.join(scratch.git_dir, "objects/info/alternates"), "wb") as alternates:
+            alternates.write(os.fsencode(os.path.join(repo.common_dir, "objects")) + b"\n")
+        refs = "".join(f"create {_STARTS}{commit} {commit}\n" for commit in set(commits))
+        try:
+            scratch.run("update-ref", "--stdin", stdin=refs.encode())
+            scratch.run("bundle", "create", "--quiet", path, "--all")
+        except GitError as error:
+            error.hint = error.hint or "Trials need the whole history: use a clone that was made without `--filter`."
+            raise
+
+
+class Depot(Struct, frozen=True):
+    """A bundle, unpacked. Each object is in one pack, however many commits share it."""
+
+    skeleton: str
+    """A git folder with no objects."""
+    packs: dict[str, tuple[str, ...]]
+    """For each commit, the packs that hold its past, as paths without a suffix."""
+
+    def copy(self, commit: str, folder: str) -> Repository:
+        """A repository with no remote, whose HEAD is the commit. It has no files yet."""
+        git_dir = shutil.copytree(self.skeleton, os.path.join(folder, ".git"))
+        for pack in (f"{name}.{suffix}" for name in self.packs[commit] for suffix in ("pack", "idx")):
+            os.link(pack, os.path.join(git_dir, "objects/pack", os.path.basename(pack)))
+        with open(os.path.join(git_dir, "HEAD"), "w") as head:
+            head.write(f"{commit}\n")
+        return Repository(folder, inherit=False)
+
+
+def unpack_bundle(bundle: str, folder: str) -> Depot:
+    """The folder must be on the same file system as the copies."""
+    with open(bundle, "rb") as file:
+        object_format = "sha256" if b"@object-format=sha256\n" in file.read(64) else "sha1"
+    with TemporaryDirectory(dir=folder) as scratch:
+        store = _new_repository(scratch, object_format)
+        skeleton = shutil.copytree(store.git_dir, os.path.join(folder, "skeleton"))
+        with open(os.path.join(skeleton, "config"), "ab") as config:
+            config.write(_SETTINGS)
+        store.run("-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-auto-gc", bundle, "refs/*:refs/*")
+        starts = set(list_refs(store, _STARTS).values())
+        packs: dict[str, tuple[str, ...]] = {}
+        for commit in filter(starts.__contains__, store.text("rev-list", "--topo-order", "--reverse", "--all").split()):
+            older = next((each for each in reversed(packs) if is_ancestor(store, each, commit)), None)
+            wanted = f"{commit}\n^{older}\n" if older else f"{commit}\n"
+            names = store.text("pack-objects", "--quiet", "--revs", f"{folder}/pack", stdin=wanted.encode()).split()
+            packs[commit] = (*(packs[older] if older else ()), *(f"{folder}/pack-{name}" for name in names))
+    return Depot(skeleton, packs)
+
+
+def _new_repository(folder: str, object_format: str) -> Repository:
+    command = [_find_git(), "init", "--quiet", "--template=", f"--object-format={object_format}"]
+    if (done := run_command(command, folder, timeout=600)).exit_code:
+        raise GitError(f"git init: {done.output.strip()[-2000:]}")
+    return Repository(folder, inherit=False)
