@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ENV := .venv/.installed
 
-.PHONY: demo test test-agents lint format bench schemas wheel
+.PHONY: demo test test-agents lint format bench schemas picture wheel
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -38,6 +38,9 @@ bench: $(ENV)
 
 schemas: $(ENV)
 	$(BIN)/python -m vibelang.model.schemas spec/schemas
+
+picture: $(ENV)
+	$(BIN)/python docs/picture.py
 
 wheel: $(ENV)
 	$(BIN)/python -m build --wheel
