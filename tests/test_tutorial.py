@@ -14,7 +14,9 @@ def test_the_tutorial(box):
             box.write({"greeter/.vibe/changes/greet.vibe": token.content})
         for step in token.content.split("\n$ ") if token.info == "console" else ():
             command, *shown = step.removeprefix("$ ").splitlines()
-            *printed, status, folder = box.sh(f"cd {folder}; set +e; echo .; {{ {command}\n}} 2>&1; echo $?; pwd").splitlines()
+            *printed, status, folder = box.sh(
+                f"cd {folder}; set +e; echo .; {{ {command}\n}} 2>&1; echo $?; pwd"
+            ).splitlines()
             assert (status == "0") != any(line.startswith("Failed") for line in shown), (command, printed)
             for line in shown:
                 wanted = ".*".join(map(re.escape, line.split("…")))

@@ -17,7 +17,8 @@ def test_after_sets_the_order_across_files(box):
 
 
 def test_a_failure_that_stays_stops_the_rest_and_continue_picks_it_up(box):
-    box.start(step("a") + step("b", check="test -f $OUT/ready") + step("c")).run(WRITE, status=1)
+    box.start(step("a") + step("b", check="test -f $OUT/ready") + step("c"))
+    assert box.run(WRITE, status=1).out.endswith("Of 3 changes, these have not passed: b, c.\n")
     (box.outside / "ready").touch()
     box.run(WRITE, "--continue")
     assert box.noted("order") == "abbc"

@@ -49,11 +49,15 @@ def run(repo: Repository, request: Request, progress: Progress) -> Answer:
         if request.worktree or request.jobs:
             from vibelang.runner.workspaces.start import run_in_workspaces
 
-            return _worst(run_in_workspaces(session, contracts))
+            return _conclusion(session, contracts, run_in_workspaces(session, contracts))
         return _Series(session, contracts).run()
 
 
-def _worst(verdicts: list[Verdict]) -> Verdict:
+def _conclusion(session: Session, contracts: list[Contract], verdicts: list[Verdict]) -> Verdict:
+    """The last report may be a pass, so the run's last word names what did not pass."""
+    passed = {ref.slug: verdict.passed for verdict in verdicts for ref in verdict.contracts}
+    if len(contracts) > 1 and (others := [each.slug for each in contracts if not passed.get(each.slug)]):
+        session.progress.say(f"\nOf {len(contracts)} changes, these have not passed: {', '.join(others)}.")
     failed = [each for each in verdicts if each.outcome == "failed"]
     return (failed or [each for each in verdicts if not each.passed] or verdicts)[-1]
 
@@ -88,7 +92,7 @@ class _Series:
         )
         verdicts: list[Verdict] = []
         failed: set[str] = set()
-        for position, contract in enumerate(self._contracts):
+        for contract in self._contracts:
             title = contract.plan.title
             if blocker := next((name for name in contract.plan.after if slug_of(name) in failed), None):
                 progress.say(f"\n{title}: not run, since it comes after `{blocker}`.")
@@ -107,10 +111,8 @@ class _Series:
             if not answer.passed:
                 failed.add(contract.slug)
                 if not ledger.by_slug[contract.slug][-1].taken_back_by:
-                    if rest := [each.plan.title for each in self._contracts[position + 1 :] if each.slug not in passed]:
-                        progress.say(f"Not run, while that work stands: {', '.join(rest)}.")
                     break
-        return _worst(verdicts)
+        return _conclusion(session, self._contracts, verdicts)
 
     def _to_resume(self, passed: dict[str, Verdict]) -> set[str]:
         """Those that began and did not pass; else the first that has not passed; else the last."""

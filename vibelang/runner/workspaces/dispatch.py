@@ -7,6 +7,7 @@ from functools import partial, reduce
 from threading import Event
 
 from vibelang.compiler.slug import slug_of
+from vibelang.diagnostics import counted
 from vibelang.model.plan import Contract
 from vibelang.model.verdict import Verdict, with_failed_step
 from vibelang.process.signals import uninterrupted
@@ -45,7 +46,7 @@ class Dispatch:
             for slug in sorted(self._slugs):
                 stack.enter_context(change_lock(session.repo, slug))
                 refuse_foreign_branch(session.repo, session.ledger, slug, self._base, resume=slug in self._resumed)
-            stack.enter_context(session.progress.working(f"{len(self._slugs)} in workspaces"))
+            stack.enter_context(session.progress.working(counted(len(self._slugs), "change")))
             stack.callback(session.progress.board, {})
             pool = ThreadPoolExecutor(session.request.jobs or 1)
             try:
