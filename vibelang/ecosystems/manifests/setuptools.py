@@ -54,6 +54,8 @@ def _from_program(text: str) -> Manifest:
             values.setdefault(part(node, "left").partition("[")[0], []).append(node.named_children[-1])
         elif node.type == "call" and part(node, "function").endswith((".append", ".extend")):
             values.setdefault(part(node, "function").rpartition(".")[0], []).extend(node.named_children[-1:])
+        elif node.type == "pair" and (key := part(node, "key").strip("\"'")) in _LISTS:
+            arguments.append((key, node.named_children[-1]))
         elif node.type == "call" and part(node, "function").endswith(("setup", "dict")):
             named = (each for each in node.named_children[-1].named_children if each.type == "keyword_argument")
             arguments += [(part(each, "name"), each.named_children[-1]) for each in named]

@@ -52,7 +52,7 @@ def _inspect(site: Site) -> Facts:
         *re.findall(r"(\w+) \*?(?:testing\.\w+|(?:check\.)?C\b)", signature),
     }
     asserters.update(re.findall(r"(\w+) :?= (?:assert|require|is|qt)\.New\(", signature))
-    asserters.update(re.findall(r"\((\w+) \*?\w*Suite", part(site.node, "receiver")))
+    asserters.update(re.findall(r"\((\w+) \*?\w*(?:Suite|Test|Tester)\)", signature))
     subtests: list[tuple[int, str]] = []
     last_called = ""
     for node, is_conditional in reachable(site.body):

@@ -39,9 +39,9 @@ _FOUND = re.compile(
 # Most tests start so, and knowing them at a glance halves the time that a file takes.
 _PLAIN_TEST = re.compile(rb"""(?:it|test)\((["'])([^"'\\\n]*)\1, (?:async )?(?:function ?)?\(""")
 _MAY_DECLARE = re.compile(rb"\b[xf]?(?:test|it|specify|describe|suite|context|skip|only|todo)")
-_ASSERTER = re.compile(r"t|[a-z]\d?t\d?|t\d|\w*[tT]est|tap|plan")
+_ASSERTER = re.compile(r"t+\d?|s*[a-z]\d?t\d?|\w*[tT]est|tap|plan")
 _ASSERTING = re.compile(
-    r"(?i)(?:not|doesNot)?(?:deep|strict|loose)*(?:equals?|same|ok|match(?:es|Snapshot)?|has(?:Strict)?|throws?(?:Async)?"
+    r"(?i)(?:not|doesNot|is|deep|strict|loose)*(?:equals?|same|ok|match\w*|has\w*|throws?(?:Async)?"
     r"|rejects?|resolves?)|is|not|isNot|true|false|truthy|falsy|type|error|ifError|fail|pass|like|regex|snapshot"
 )
 _IMPORTED = re.compile(
@@ -177,6 +177,10 @@ def _inspect(site: Site) -> Facts:
     declared = _declaration(site.node) if site.is_test else None
     facts = Facts(marks=list(declared.marks), tables=declared.tables) if declared else Facts()
     subtests: list[tuple[int, str]] = []
+    callback = site.body and site.body.parent
+    unpacked = (
+        re.findall(r"\w+", taken) if callback and (taken := part(callback, "parameters")).startswith("({") else ()
+    )
     # A function that declares tests is no part of them.
     leave_out = None if declared else lambda node: node.type == "call_expression" and bool(_declaration(node))
     for node, is_conditional in reachable(site.body, leave_out):
@@ -192,7 +196,7 @@ def _inspect(site: Site) -> Facts:
             elif kind := _leaving(node, names, is_conditional):
                 owner = next((title for end, title in reversed(subtests) if node.start_byte < end), "")
                 facts.marks.append(Mark(kind, line_of(node), owner))
-            elif _asserts(node, names, bool(given)):
+            elif _asserts(node, ["t", *names] if names[0] in unpacked else names, bool(given)):
                 facts.assertions += [] if is_vacuous(_arguments(node)) else [squeezed(_whole(node))]
                 facts.guards += [_CALLBACK] if names[-1] in ("error", "ifError") else []
                 facts.implied += bool(_WITH_MESSAGE.search(text_of(_whole(node))))
