@@ -1,7 +1,7 @@
-"""Real releases to measure the constraints on: `python -m tests.bench.corpus FOLDER`.
+"""Real releases to measure the constraints on: `python -m tests.bench.corpus FOLDER PART [LANGUAGE…]`.
 
 Each package becomes a git repository with one commit for each release. It needs pip, npm and Debian's apt-get.
-The packages of a list go in turn to the half that is tuned on and the half that is reported.
+Once a rule has been changed for what a `reported` package showed, that package belongs under `tuning`.
 """
 
 import json
@@ -16,28 +16,45 @@ from pathlib import Path
 from tests.sandbox import vibefile
 from vibelang import api
 
-HALVES = ("tuning", "reported")
 RELEASES = 8
 """From PyPI and npm: so many consecutive releases, which end with the one that is named."""
-PYPI = """click@8.1.7 flask@3.0.3 requests@2.32.3 urllib3@2.2.3 attrs@24.2.0 jinja2@3.1.4 marshmallow@3.22.0
-packaging@24.1 django-taggit@6.1.0 django-reversion@5.1.0 jsonschema@4.23.0 pyjwt@2.9.0 cachetools@5.5.0
-more-itertools@10.5.0"""
-JAVASCRIPT = """fastify@4.28.1 pino@9.4.0 qs@6.13.0 resolve@1.22.8 find-my-way@9.1.0 fast-json-stringify@6.0.0
-avvio@9.1.0 light-my-request@6.1.0"""
-TYPESCRIPT = "zod@4.1.5 @reduxjs/toolkit@2.2.7 @tanstack/query-core@5.28.4 @tanstack/vue-query@5.28.4"
 SUITES = ("bookworm", "trixie", "sid")
-GO = """golang-github-spf13-cobra golang-github-spf13-viper golang-github-gin-gonic-gin golang-logrus
-golang-github-gorilla-mux golang-github-google-uuid golang-testify golang-github-google-go-cmp golang-go.uber-zap
-golang-github-spf13-afero golang-github-go-chi-chi golang-github-gorilla-websocket golang-github-lib-pq
-golang-github-go-sql-driver-mysql"""
-RUST = """rust-anyhow rust-bytes rust-itertools rust-indexmap rust-semver rust-url rust-log rust-smallvec rust-tempfile
-rust-uuid rust-serde-json rust-http rust-base64 rust-once-cell"""
-OTHERS = "ruby-faraday ruby-sinatra php-monolog php-guzzlehttp-psr7 commons-io jsoup"
+PACKAGES = {
+    "tuning": {
+        "python": """click@8.1.7 flask@3.0.3 requests@2.32.3 urllib3@2.2.3 attrs@24.2.0 jinja2@3.1.4
+            marshmallow@3.22.0 packaging@24.1 django-taggit@6.1.0 django-reversion@5.1.0
+            jsonschema@4.23.0 pyjwt@2.9.0 cachetools@5.5.0 more-itertools@10.5.0""",
+        "javascript": """fastify@4.28.1 pino@9.4.0 qs@6.13.0 resolve@1.22.8 find-my-way@9.1.0
+            fast-json-stringify@6.0.0 avvio@9.1.0 light-my-request@6.1.0""",
+        "typescript": "zod@4.1.5 @reduxjs/toolkit@2.2.7 @tanstack/query-core@5.28.4 @tanstack/vue-query@5.28.4",
+        "go": """golang-github-spf13-cobra golang-github-spf13-viper golang-github-gin-gonic-gin
+            golang-logrus golang-github-gorilla-mux golang-github-google-uuid golang-testify
+            golang-github-google-go-cmp golang-go.uber-zap golang-github-spf13-afero
+            golang-github-go-chi-chi golang-github-gorilla-websocket golang-github-lib-pq
+            golang-github-go-sql-driver-mysql""",
+        "rust": """rust-anyhow rust-bytes rust-itertools rust-indexmap rust-semver rust-url rust-log
+            rust-smallvec rust-tempfile rust-uuid rust-serde-json rust-http rust-base64
+            rust-once-cell""",
+        "other": "ruby-faraday ruby-sinatra php-monolog php-guzzlehttp-psr7 commons-io jsoup",
+    },
+    "reported": {
+        "python": """werkzeug@3.0.4 httpx@0.27.2 platformdirs@4.3.6 tomlkit@0.13.2 django-axes@6.5.2
+            starlette@0.38.6""",
+        "javascript": "tape@5.9.0 object-inspect@1.13.2 sonic-boom@4.1.0 thread-stream@3.1.0 @fastify/cors@10.0.1",
+        "typescript": "@tanstack/react-query@5.24.1 @tanstack/solid-query@5.24.1",
+        "go": """golang-github-spf13-pflag golang-fsnotify golang-toml golang-github-rs-zerolog
+            golang-github-spf13-cast golang-github-hashicorp-go-version
+            golang-github-fatih-color golang-github-urfave-cli-v2""",
+        "rust": """rust-thiserror rust-either rust-slab rust-walkdir rust-bitflags rust-arrayvec rust-csv
+            rust-env-logger rust-hashbrown rust-memchr""",
+        "other": "ruby-rack php-psr-log commons-csv",
+    },
+}
 
 
-def repositories(folder, half):
+def repositories(folder, part):
     """Each as its language, its folder and its commits, the oldest first."""
-    for repository in sorted(Path(folder, half).glob("*/*")):
+    for repository in sorted(Path(folder, part).glob("*/*")):
         yield repository.parent.name, repository, run("git", "rev-list", "--reverse", "main", cwd=repository).split()
 
 
@@ -112,23 +129,16 @@ def commit_each(archives, repository):
         run(*git, "commit", "-qm", archive.name, "--allow-empty", cwd=repository)
 
 
-def main(folder):
-    sources = {
-        "python": (PYPI, from_pypi),
-        "javascript": (JAVASCRIPT, from_npm),
-        "typescript": (TYPESCRIPT, from_npm),
-        "go": (GO, from_debian),
-        "rust": (RUST, from_debian),
-        "other": (OTHERS, from_debian),
-    }
-    for language, (packages, fetch) in sources.items():
-        for number, package in enumerate(packages.split()):
-            repository = folder / HALVES[number % 2] / language / package.replace("/", "-")
-            if repository.exists():
-                continue
+def main(folder, part, *languages):
+    folder = Path(folder).resolve()
+    folder.mkdir(exist_ok=True)
+    for language in languages or PACKAGES[part]:
+        fetch = {"python": from_pypi, "javascript": from_npm, "typescript": from_npm}.get(language, from_debian)
+        for package in PACKAGES[part][language].split():
+            repository = folder / part / language / package.replace("/", "-")
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 try:
-                    if archives := list(fetch(package, Path(scratch))):
+                    if not repository.exists() and (archives := list(fetch(package, Path(scratch)))):
                         commit_each(archives, repository)
                 except subprocess.CalledProcessError as error:
                     shutil.rmtree(repository, ignore_errors=True)
@@ -136,5 +146,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    Path(sys.argv[1]).mkdir(exist_ok=True)
-    main(Path(sys.argv[1]).resolve())
+    main(*sys.argv[1:])

@@ -1,4 +1,4 @@
-"""Judge each pair of consecutive releases: `python -m tests.bench.false_alarms FOLDER HALF`.
+"""Judge each pair of consecutive releases: `python -m tests.bench.false_alarms FOLDER PART`.
 
 It prints every finding, for somebody to read, and then the counts. tests/bench/corpus.py fills the folder.
 """
@@ -16,9 +16,9 @@ RULES = (
 )
 
 
-def main(folder, half):
+def main(folder, part):
     counts = Counter()
-    for language, repository, commits in repositories(folder, half):
+    for language, repository, commits in repositories(folder, part):
         for old, new in pairwise(commits):
             run("git", "checkout", "-qf", new, cwd=repository)
             verdict = judged(repository, old, RULES)

@@ -1,4 +1,4 @@
-"""Plant seeded faults in the last release of each package: `python -m tests.bench.planted FOLDER HALF`.
+"""Plant seeded faults in the last release of each package: `python -m tests.bench.planted FOLDER PART`.
 
 Each is judged alone. It prints each fault that is missed, and the counts. tests/bench/corpus.py fills the folder.
 """
@@ -19,10 +19,10 @@ SOURCES = {"python": r"\.py$", "javascript": r"\.js$", "typescript": r"\.tsx?$",
 
 
 class Planting:
-    def __init__(self, folder, half):
-        self.rng = random.Random(half)
+    def __init__(self, folder, part):
+        self.rng = random.Random(part)
         self.files = []
-        for language, repository, commits in repositories(folder, half):
+        for language, repository, commits in repositories(folder, part):
             run("git", "checkout", "-qf", commits[-1], cwd=repository)
             paths = run("git", "grep", "-Ilz", "", cwd=repository).split("\0")[:-1]
             self.files += [(language, repository, path) for path in paths]
@@ -80,8 +80,8 @@ class Planting:
         print(f"One file too many | {caught} of {EACH} |")
 
 
-def main(folder, half):
-    planting = Planting(folder, half)
+def main(folder, part):
+    planting = Planting(folder, part)
     tests, measure = "no weakened tests", planting.measure
     measure(
         "A test skipped, or marked `only` or as failing", tests, planting.by_language(faults.TEST_FILES, faults.skipped)

@@ -25,8 +25,9 @@ SAMPLES = {
         ["a", "b", "c code.test/c", "d code.test/d", "e"],
     ),
     "requirements.txt": (
+        "d @ https://code.test/d; os_name == 'nt'\n"
         "a==1 \\\n  --hash=sha256:00  # why\n--pre\n-e git+https://code.test/b@main#egg=b\nhttps://code.test/c-1.2.zip\n",
-        ["a", "b code.test/b", "code.test/c-*.zip code.test/c-*.zip"],
+        ["a", "b code.test/b", "code.test/c-*.zip code.test/c-*.zip", "d code.test/d"],
     ),
     "Pipfile": ('[packages]\na = "*"\n[docs]\nb = {index = "ours"}\n[requires]\npython = "3"\n', ["a", "b index ours"]),
     "setup.cfg": (

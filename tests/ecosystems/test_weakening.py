@@ -78,7 +78,7 @@ def weakenings(before, after):
         grammar = grammar_of(path)
         roots = parse_both(grammar, before.get(path, ""), after.get(path, ""))
         comparison.add(path, *(sites_of(grammar, root, path) for root in roots))
-    return list(dict.fromkeys(each.what for each in comparison.weakenings()))
+    return list(dict.fromkeys(each.what for each in comparison.weakenings() if not each.is_doubtful))
 
 
 def after_edit(language, *edits):
@@ -159,6 +159,16 @@ def test_a_weakening_is_told_once(language, old, new, said):
         ),
         ("go", ("\tdir,", '\tt.Run("new", func(t *testing.T) { if short { t.Skip() } })\n\tdir,')),
         ("rs", ("assert!(load().is_ok());", "load().unwrap();")),
+        (
+            "rs",
+            (
+                "fn adds() {",
+                "fn sums_up() { let (long, short) = (Cart::new(MAX), Cart::of(MIN)); assert!(long > short);",
+            ),
+        ),
+        ("ts", ("assert.equal(size(), 1);", "size().catch(t.fail);")),
+        ("go", ('t.Errorf("wrong")', 'run(func(db *DBTest, name string) { db.Errorf("wrong") })')),
+        ("py", ('    assert "no price" in str(error.value)', "    each(told)\ndef told(text):\n    assert text")),
         ("rs", ("    proptest", "    #[test]\n    #[should_panic]\n    fn overflows() { add(9); }\n    proptest")),
     ],
 )
@@ -178,7 +188,7 @@ def test_a_file_may_not_move_out_of_sight():
 
 
 def test_an_unrelated_new_test_does_not_make_up_for_a_deleted_one():
-    before, after = "def test_tax():\n    assert tax(10) == 2\n", "def test_name():\n    assert Shop().name\n"
+    before, after = "def test_tax():\n    assert tax(10) == 2\n", "def test_name():\n    assert name(1) == 2\n"
     assert weakenings({"test_a.py": before}, {"test_a.py": after}) == ["the test `test_tax` is deleted"]
 
 

@@ -47,7 +47,7 @@ def longer_than(limit: int, root: Node) -> Iterator[Function]:
                 text = text_of(node)
                 yield Function(owner[:-1], line_of(node), _length(node), text, len(text) - len(part(node, "body")))
         elif node.type in _OWNERS and (name := part(node, "name") or part(node, "type")):
-            owner += f"{name}."
+            owner += f"{name.partition('<')[0]}."
         pending += [(child, owner) for child in reversed(node.named_children) if _length(child) > limit]
 
 

@@ -35,7 +35,7 @@ def changed_lines(repo: Repository, edits: Sequence[Edit]) -> dict[str, int]:
     # Under numbers for names no path needs quoting. `--numstat` would obey a `binary` attribute, even with `--text`.
     before = {str(number): Entry("100644", each.before.oid) for number, each in enumerate(edits) if each.before}
     after = {str(number): Entry("100644", each.after.oid) for number, each in enumerate(edits) if each.after}
-    flags = ("--patch", "--unified=0", "--text", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-prefix")
+    flags = ("--patch", "--unified=1", "--text", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-prefix")
     _, *parts = re.split(rb"\ndiff --git (\d+) ", b"\n" + _diff(repo, before, after, *flags))
     hunks = (patch.partition(b"\n@@")[2] for patch in parts[1::2])
     return {

@@ -1,5 +1,7 @@
 """`no added`, `no secrets` and the limits on size."""
 
+import textwrap
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -162,6 +164,12 @@ def test_a_long_file_may_move_but_not_grow(broken):
 def test_a_long_function_counts_if_it_is_new_or_grew(broken, after, names):
     found = broken("max 20 lines per function", {"a.py": function(30)}, after)
     assert [message.split("`")[1] for message in found] == names
+
+
+def test_a_long_method_stays_old_when_its_class_is_renamed(broken):
+    before = "class A:\n" + textwrap.indent(function(30) + function(30, "g"), "    ")
+    after = before.replace("class A", "class B").replace("step(0)", "start()", 1)
+    assert broken("max 20 lines per function", {"a.py": before}, {"a.py": after}) == []
 
 
 def test_functions_of_another_language_do_not_pass_in_silence(judge):

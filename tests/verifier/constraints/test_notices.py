@@ -29,6 +29,17 @@ def test_with_the_rule_it_is_a_violation_and_no_notice(judge):
     assert ([each.file for each in verdict.violations], kinds(verdict)) == (["test_a.py"], [])
 
 
+def test_a_test_that_may_have_been_written_again_is_left_to_a_person(judge):
+    before = "def test_sums():\n    assert total(basket, rounding) == 2\n"
+    verdict = judge(
+        RULE, {"test_a.py": before}, {"test_a.py": "def test_fee():\n    assert total(basket, charge) == 3\n"}
+    )
+    assert verdict.passed
+    assert [each.message for each in verdict.notices] == [
+        "test_a.py:1: the test `test_sums` is gone, unless it was written again as `test_fee`"
+    ]
+
+
 def test_a_move_that_is_half_staged_deletes_nothing(broken):
     assert broken(RULE, {"test_a.py": TEST}, {"test_b.py": TEST}, "git rm -q test_a.py") == []
 

@@ -13,7 +13,7 @@ _OWN_FOLDER = re.compile(r"\{root:uri\}|file:///\$\{PROJECT_ROOT\}")
 
 
 def requirement(written: str) -> Dependency:
-    written = _OWN_FOLDER.sub("file:.", written.strip().removeprefix("-e "))
+    written = _OWN_FOLDER.sub("file:.", re.split(r";\s", written)[0].strip().removeprefix("-e "))
     if not re.match(r"[./]|[\w+]+:|[\w.-]+/|\S+\.(?:whl|zip|tar\.gz)$", written) or re.match(r"[\w.-]+@", written):
         try:
             parsed = Requirement(written)

@@ -52,7 +52,7 @@ def _inspect(site: Site) -> Facts:
         *re.findall(r"(\w+) \*?(?:testing\.\w+|(?:check\.)?C\b)", signature),
     }
     asserters.update(re.findall(r"(\w+) :?= (?:assert|require|is|qt)\.New\(", signature))
-    asserters.update(re.findall(r"\((\w+) \*?\w*(?:Suite|Test|Tester)\)", signature))
+    asserters.update(re.findall(r"(\w+) \*?\w*(?:Suite|Test|Tester)[,)]", signature))
     subtests: list[tuple[int, str]] = []
     last_called = ""
     for node, is_conditional in reachable(site.body):
@@ -79,7 +79,7 @@ def _inspect(site: Site) -> Facts:
 
 
 def _asserts(owners: list[str], name: str, is_asserter: bool, arguments: list[Node], asserters: set[str]) -> bool:
-    if owners in (["assert"], ["require"]):
+    if owners in (["assert"], ["require"]) or owners[-1:] in (["Require()"], ["Assert()"]):
         return name != "New"
     is_given_one = any(text_of(first) in asserters for first in arguments[:1])
     is_known = name in _FAILING or _ASSERTING.fullmatch(name.removesuffix("f"))
@@ -94,4 +94,4 @@ def _is_guard(call: Node, name: str) -> bool:
     for _ in range(4):
         if (node := node and node.parent) and node.type == "if_statement":
             return part(node, "condition") == "err != nil"
-    return name == "NoError"
+    return name in ("NoError", "Nil") and "err" in text_of(call)

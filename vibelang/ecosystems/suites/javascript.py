@@ -50,7 +50,7 @@ _IMPORTED = re.compile(
 
 
 _CALLBACK = r"\(err\w*(?:, ?\w+)*\) ?(?:=>|\{)|\berr\w* =>"
-_WITH_MESSAGE = re.compile(r"^[\w.]*(?:throws|rejects)\(|\.toThrow\w*\([^)]")
+_WITH_MESSAGE = re.compile(r"^[\w.]*(?:throws|rejects|doesNotThrow|resolves)\(|\.toThrow\w*\([^)]")
 
 
 class _Declaration(NamedTuple):
@@ -186,6 +186,9 @@ def _inspect(site: Site) -> Facts:
     for node, is_conditional in reachable(site.body, leave_out):
         if node.type == "throw_statement" and is_conditional:
             facts.assertions.append(squeezed(node))
+        elif node.type == "arguments":  # `.catch(t.fail)`
+            passed = (each for each in node.named_children if each.type == "member_expression")
+            facts.assertions += (text for text in map(squeezed, passed) if text in ("t.fail", "t.error", "assert.fail"))
         elif node.type == "member_expression" and part(node, "property") == "should":
             facts.assertions.append(squeezed(_whole(node)))
         elif node.type == "call_expression":

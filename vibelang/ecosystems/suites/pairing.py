@@ -7,8 +7,16 @@ from typing import NamedTuple
 
 from vibelang.ecosystems.suites import Unit
 
-_ALIKE = 0.5
-_MAX_COMPARISONS = 1_000_000
+_ALIKE_IN_A_FILE = 0.45
+_ALIKE_ELSEWHERE = 0.6
+_BEYOND_DOUBT = 0.8
+_COMMENT = r'(?s)""".*?"""|/\*.*?\*/|(?<!\S)(?:#|//)[^\n]*'
+# These say nothing of what a test is about.
+_COMMON = re.compile(
+    r"assert\w*|expect|to[A-Z]\w*|require|\w*[eE]quals?|Errorf?|Fatalf?|self|t|err|const|let|var|mut|if|else|for|in|is|not"
+    r"|with|as|return|await|async|func|function|(?i:none|nil|null|true|false)|\d"
+)
+_MAX_COMPARISONS = 250_000
 
 
 class Placed(NamedTuple):
@@ -22,12 +30,14 @@ class Pairing:
     def __init__(self, before: list[Placed], after: list[Placed]) -> None:
         self.gone, self.new = before, after
         self.pairs: list[tuple[Placed, Placed]] = []
+        self.doubtful: set[Unit] = set()
+        """Old tests whose partner may as well be another test that looks like them."""
         self._by(lambda path, unit: (path, unit.name, *unit.words))
         self._by(lambda path, unit: (path, unit.name))
         self._by(lambda path, unit: (unit.name[-1], *unit.words))
         self._by(lambda path, unit: tuple(unit.words) or unit)
-        self._by_likeness(lambda path: path)
-        self._by_likeness(lambda path: None)
+        self._by_likeness(lambda path: path, _ALIKE_IN_A_FILE)
+        self._by_likeness(lambda path: None, _ALIKE_ELSEWHERE)
 
     def _by(self, key: Callable[[str, Unit], Hashable]) -> None:
         waiting: dict[Hashable, deque[Placed]] = {}
@@ -36,7 +46,7 @@ class Pairing:
         found = ((old, waiting.get((old.unit.is_test, key(*old)))) for old in (self.gone if waiting else ()))
         self._take([(old, alike.popleft()) for old, alike in found if alike])
 
-    def _by_likeness(self, group: Callable[[str], Hashable]) -> None:
+    def _by_likeness(self, group: Callable[[str], Hashable], least: float) -> None:
         groups: dict[Hashable, tuple[list[Placed], list[Placed]]] = {}
         for side, listed in enumerate((self.gone, self.new)):
             for each in listed:
@@ -45,8 +55,9 @@ class Pairing:
         pairs = []
         for gone, new in groups.values():
             if 0 < len(gone) * len(new) <= _MAX_COMPARISONS:
-                pairs += _most_alike(gone, new)
-        self._take(pairs)
+                pairs += _most_alike(gone, new, least)
+        self.doubtful.update(old.unit for score, old, _ in pairs if score < _BEYOND_DOUBT)
+        self._take([(old, new) for _, old, new in pairs])
 
     def _take(self, pairs: list[tuple[Placed, Placed]]) -> None:
         self.pairs += pairs
@@ -54,30 +65,35 @@ class Pairing:
         self.gone, self.new = ([each for each in side if each.unit not in taken] for side in (self.gone, self.new))
 
 
-def _most_alike(gone: list[Placed], new: list[Placed]) -> list[tuple[Placed, Placed]]:
+def _most_alike(gone: list[Placed], new: list[Placed], least: float) -> list[tuple[float, Placed, Placed]]:
     traits = {each.unit: _traits(each.unit) for each in (*gone, *new)}
     scored = []
     for old in gone:
         old_name, old_body = traits[old.unit]
         for each in new:
             name, body = traits[each.unit]
-            # The same name makes up for much of a body that was written again.
-            score = _overlap(old_body, body) + _overlap(old_name, name) ** 2 * 0.4
-            if score >= _ALIKE:
+            # A test may have grown a lot, and a like name makes up for much of a body that was written again.
+            kept = _weight(old_body & body) / (_weight(old_body) or 1)
+            score = (_overlap(old_body, body) + kept) / 2 + _overlap(old_name, name) ** 2 * 0.45
+            if score >= least:
                 scored.append((score, old, each))
     pairs, taken = [], set[Unit]()
-    for _, old, each in sorted(scored, key=lambda found: -found[0]):
+    for score, old, each in sorted(scored, key=lambda found: -found[0]):
         if old.unit not in taken and each.unit not in taken:
             taken |= {old.unit, each.unit}
-            pairs.append((old, each))
+            pairs.append((score, old, each))
     return pairs
 
 
 def _traits(unit: Unit) -> tuple[set[str], set[str]]:
     name = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+|[^\W_]+", unit.name[-1])} - {"test"}
-    return name, set(unit.words) - {"assert", "expect", "self", "t", "const", "let"}
+    return name, {word for word in re.findall(r"\w+", re.sub(_COMMENT, "", unit.body)) if not _COMMON.fullmatch(word)}
 
 
 def _overlap(one: set[str], other: set[str]) -> float:
-    shared = len(one & other)
-    return shared / (len(one) + len(other) - shared or 1)
+    return _weight(one & other) / (_weight(one | other) or 1)
+
+
+def _weight(words: set[str]) -> int:
+    """A long word tells more than `x` or `list`."""
+    return sum(map(len, words))

@@ -19,6 +19,7 @@ class Weakening(NamedTuple):
     line: int | None
     what: str
     deleted: Unit | None = None
+    is_doubtful: bool = False
 
 
 class _Side:
@@ -75,6 +76,7 @@ class Comparison:
         self._before, self._after = _Side(), _Side()
         self._old_marks: set[tuple[str, str, str]] = set()
         self._gained: Counter[str] = Counter()
+        self._new_helpers: dict[str, Placed] = {}
 
     def add(self, path: str, before: list[Site], after: list[Site]) -> None:
         """The two sides of one file."""
@@ -91,6 +93,7 @@ class Comparison:
             for mark in each.unit.marks:
                 if mark.kind in BAD_ON_A_NEW_TEST and (each.path, mark.kind, mark.owner) not in self._old_marks:
                     yield _marked(each, mark)
+        self._new_helpers = {each.unit.name[-1]: each for each in pairing.new if not each.unit.is_test}
         for old, new in pairing.pairs:
             self._gained += self._after.assertions(new) - self._before.assertions(old)
         for old, new in pairing.pairs:
@@ -98,6 +101,9 @@ class Comparison:
             if loss := self._loss(old, new):
                 was = "" if old.unit.name == new.unit.name else f", which was `{_title(old.unit)}`,"
                 yield Weakening(new.path, new.unit.line, f"{_called(new.unit)}{was} {loss}")
+            elif old.unit in pairing.doubtful:
+                what = f"{_called(old.unit)} is gone, unless it was written again as `{_title(new.unit)}`"
+                yield Weakening(old.path, old.unit.line, what, is_doubtful=True)
         for old in pairing.gone:
             had = self._before.assertions(old)
             if old.unit.is_test and not (had and self._claim(had, had.total())):
@@ -110,6 +116,8 @@ class Comparison:
             had.total() - has.total(), self._before.statements(old, new.unit) - self._after.statements(new, old.unit)
         )
         lost -= _needless_guards(old.unit, new.unit) + _now_implied(old.unit, new.unit, had - has)
+        if lost > 0:
+            lost -= self._handed_over(new.unit)
         if lost > 0 and not _became_rows(old.unit, new.unit, had, has) and not self._claim(had - has, lost):
             return f"loses {counted(lost, 'assertion')}"
         for table, then in old.unit.facts.tables.items():
@@ -117,6 +125,11 @@ class Comparison:
             if then and now is not None and now < then and not self._is_split(new):
                 return f"loses {then - now} of its {counted(then, 'case')}"
         return None
+
+    def _handed_over(self, test: Unit) -> int:
+        """The assertions of the new helpers that it names but does not call, as in a table of functions."""
+        named = set(re.findall(r"\w+", test.text)) - {name for name, _ in test.facts.calls}
+        return sum(self._after.assertions(self._new_helpers[name]).total() for name in named & self._new_helpers.keys())
 
     def _is_split(self, new: Placed) -> bool:
         """Whether another test now makes its assertions too, as when a table is cut in two."""
@@ -154,6 +167,7 @@ def _new_marks(old: Unit, new: Unit) -> Iterator[Mark]:
     was_off = any(mark.kind in BAD_ON_A_NEW_TEST[:2] and not mark.owner for mark in old.facts.marks) or any(
         mark.kind == "skipped" for mark in old.outer_marks
     )
+    was_off = was_off or (not old.is_test and "skip" in old.text.lower())  # a helper that is there to skip
     known = {(mark.kind, mark.owner) for mark in old.marks}
     for mark in sorted(new.marks, key=lambda mark: (mark.kind, mark.owner) not in known):
         had[mark.kind] -= 1

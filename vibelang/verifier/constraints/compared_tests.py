@@ -32,7 +32,7 @@ def compare_tests(view: View, read: Iterable[tuple[Edit, Content, Content]]) -> 
         if found.deleted and found.path in garbled and found.deleted.text in garbled[found.path][0]:
             yield garbled[found.path][1]
         elif not (found.deleted and _went_with_its_file(found.deleted.name[-1], removed)):
-            yield Finding(found.path, found.line, found.what)
+            yield Finding(found.path, found.line, found.what, is_doubtful=found.is_doubtful)
 
 
 def _went_with_its_file(name: str, removed: list[str]) -> bool:

@@ -35,8 +35,8 @@ class Examination:
             for form, rule in zip(contract.checked, contract.citations.constraints, strict=True):
                 if isinstance(form, NoWeakenedTests):
                     covers = _covering(is_bound, form)
-                    self._break(rule, [each for each in weakened if covers(each.file or "")])
-                    unclaimed = [each for each in unclaimed if not is_bound(each.file or "")]
+                    self._break(rule, [each for each in weakened if covers(each.file or "") and not each.is_doubtful])
+                    unclaimed = [each for each in unclaimed if each.is_doubtful or not is_bound(each.file or "")]
                 elif form:
                     self._break(rule, self._check(form, _covering(is_bound, form)))
         self._notice("weakened-tests", unclaimed)

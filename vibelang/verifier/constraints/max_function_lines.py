@@ -35,9 +35,9 @@ def check(form: MaxFunctionLines, covers: Covers, view: View) -> Iterator[Findin
                 yield unread(edit.path, f"does not parse at line {line}", "its functions were measured only in part")
             # One whose whole text was there before has not grown, and that takes no second parse to tell.
             functions = [each for each in measured if each.length > form.limit]
-            if not all(before.text.count(each.text) >= after.text.count(each.text) for each in functions):
+            if edited := [each for each in functions if before.text.count(each.text) < after.text.count(each.text)]:
                 old = _long_functions(form.limit, edit.path, before.text)
-                new += ((edit.path, each) for each in _unaccounted(functions, old))
+                new += ((edit.path, each) for each in _unaccounted(functions, old) if each in edited)
     gone = _gone(form.limit, view) if new else {}
     for path, function in new:
         origins = [*gone.get(function.short_name, ()), *gone.get(function.body, ())]

@@ -32,6 +32,8 @@ class Finding(NamedTuple):
     missed: str = ""
     """What could not be checked there, for the cause in `what`. That is a notice, and no violation."""
     secret: str = ""
+    is_doubtful: bool = False
+    """Only a person can tell whether it breaks the rule."""
 
 
 def unread(path: str, why: str, missed: str) -> Finding:
