@@ -9,6 +9,7 @@ from vibelang.agents import listener
 from vibelang.agents.agent import AgentUnavailable
 from vibelang.agents.ask import ask
 from vibelang.agents.choose import AgentChoice, choose_agent
+from vibelang.agents.presets import opencode
 from vibelang.model.config import Config
 
 STREAMING = ("claude", "codex", "gemini", "opencode")
@@ -118,9 +119,19 @@ def test_broken_lines_are_logged_and_change_nothing(alone, name):
 @each_agent
 def test_an_agent_that_has_finished_but_stays_is_ended(alone, name, monkeypatch):
     monkeypatch.setattr(listener, "LINGER_SECONDS", 0.05)
+    monkeypatch.setattr(opencode, "_NEXT_STEP_SECONDS", 0.05)
     script = f"""echo $$ > "$OUT/pid"; cat '{STREAMS}/{name}-edit.txt'; sleep 600"""
     work = agent_that(alone, name, script).work(attempt_in(alone))
     assert (work.exit_code, work.timed_out) == (0, False) and not is_alive(alone.noted("pid"))
+
+
+def test_claude_is_not_ended_while_it_waits_for_a_command_and_its_turns_count_once(alone, monkeypatch):
+    monkeypatch.setattr(listener, "LINGER_SECONDS", 0.2)
+    first, mark, rest = (STREAMS / "claude-background.txt").read_text().partition('{"type":"system","subtype":"task_up')
+    (alone.outside / "first").write_text(first)
+    (alone.outside / "rest").write_text(mark + rest)
+    work = agent_that(alone, "claude", 'cat "$OUT/first"; sleep 0.6; cat "$OUT/rest"').work(attempt_in(alone))
+    assert (work.conversation.final_text, work.tokens, work.cost) == ("All done.", 330, pytest.approx(0.0018))
 
 
 @each_agent

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.real_agents.drivers import STREAMING, Aider, Claude, Codex, Gemini, OpenCode
-from tests.real_agents.model import Refuse, Say
+from tests.real_agents.model import Refuse, Say, Use
 from tests.sandbox import vibefile
 
 DONE = Say("All done.")
@@ -127,6 +127,14 @@ def test_out_of_quota_is_no_attempt(agent, keep):
     answer = agent.run(agent.write("app/new.py", "hello\n"), agent.out_of_quota, status=2)
     assert "Try again later" in answer.json["error"] and agent.box.read("app/new.py")
     keep("quota")
+
+
+@each(Claude)
+def test_claude_may_wait_for_a_command_in_the_background(agent, keep):
+    agent.box.start()
+    slow = Use("Bash", {"command": "sleep 15; echo x > app/late.py", "run_in_background": True})
+    assert agent.run(slow, Say("Waiting."), DONE, flags=("--max-attempts", "1")).json["passed"]
+    keep("background")
 
 
 @each(Claude)

@@ -32,6 +32,9 @@ class Minutes:
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
         self._tool_names: tuple[str, ...] | None = None
+        self.session: str | None = None
+        """What resumes the conversation."""
+        self._tokens, self._cost = 0, 0.0
 
     def open(self, attempt: Attempt) -> None:
         if attempt.number == 1:
@@ -41,8 +44,19 @@ class Minutes:
 
     def close(self, attempt: Attempt, done: Finished, record: "Record | None") -> Work:
         """With no record, the agent's reply is the end of its output."""
-        if record:
-            self._tool_names = (*(self._tool_names or ()), *record.tool_names)
-        text, cost, tokens = (record.final_text, record.cost, record.tokens) if record else (done.output, None, None)
-        conversation = _Conversation(self._tool_names, text, partial(self._judge.answer, attempt.root))
-        return Work(done.exit_code, done.timed_out, done.output, conversation, cost, tokens)
+        ask = partial(self._judge.answer, attempt.root)
+        if not record:
+            return Work(done.exit_code, done.timed_out, done.output, _Conversation(self._tool_names, done.output, ask))
+        self._tool_names = (*(self._tool_names or ()), *record.tool_names)
+        conversation = _Conversation(self._tool_names, record.final_text, ask)
+        return Work(done.exit_code, done.timed_out, done.output, conversation, *self._spent(record))
+
+    def _spent(self, record: "Record") -> tuple[float | None, int | None]:
+        """In this attempt alone."""
+        if record.session and record.session != self.session:
+            self.session, self._tokens, self._cost = record.session, 0, 0.0
+        cost, tokens = record.cost, record.tokens
+        if record.is_total and tokens is not None and tokens >= self._tokens:
+            cost, tokens = cost and max(0.0, cost - self._cost), tokens - self._tokens
+        self._tokens, self._cost = self._tokens + (tokens or 0), self._cost + (cost or 0)
+        return cost, tokens

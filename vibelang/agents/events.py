@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from vibelang.model.record import AnyEvent, Done, Note, Record, Text, ToolCall
+from vibelang.model.record import AnyEvent, Done, Linger, Note, Record, Text, ToolCall, Usage
 
 _SUBJECTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 _LINES_OF_TEXT = 12
@@ -33,7 +33,7 @@ class Recorder:
             if not (isinstance(event, Text) and event.continues):
                 self.flush()
             self.record.add(event)
-            self.is_done = isinstance(event, Done) or (self.is_done and not isinstance(event, ToolCall | Text))
+            self.is_done = isinstance(event, Done) or (self.is_done and isinstance(event, Usage | Note | Linger))
             self._tell(event)
         return bool(events) or isinstance(document, dict)
 

@@ -39,7 +39,6 @@ class Executor:
         self._command, self._minutes = Command(command), Minutes(judge)
         self.name = self._command.name
         self._fence = Fence()
-        self._session: str | None = None
 
     def work(self, attempt: Attempt) -> Work:
         self._minutes.open(attempt)
@@ -48,15 +47,13 @@ class Executor:
         with Job(
             [*self._fence.around(attempt), "sh", "-c", command.text],
             attempt.root,
-            env={**attempt.env, **env, "VIBE_SESSION": self._session},
+            env={**attempt.env, **env, "VIBE_SESSION": self._minutes.session},
             log=attempt.log,
             stdin=command.stdin(attempt.prompt_file),
             on_output=listener.take,
             marker=attempt.marker,
         ) as job:
             done = listener.follow(job, attempt.timeout)
-        if record := listener.record:
-            if trouble := record.unavailable:
-                raise AgentUnavailable.of(self.name, trouble.message, may_wait=trouble.may_wait)
-            self._session = record.session or self._session
+        if (record := listener.record) and (trouble := record.unavailable):
+            raise AgentUnavailable.of(self.name, trouble.message, may_wait=trouble.may_wait)
         return self._minutes.close(attempt, done, record)

@@ -77,7 +77,7 @@ class Listener:
         if self._recorder.record.unavailable:
             self._stop.set()
         elif self._recorder.is_done:
-            self._farewell = Timer(LINGER_SECONDS, self._stop.set)
+            self._farewell = Timer(self._recorder.record.linger or LINGER_SECONDS, self._stop.set)
             self._farewell.daemon = True
             self._farewell.start()
         return True

@@ -29,10 +29,8 @@ class PresetAgent:
         self.name = self._preset.name
         program_of(self._preset)
         self._fence = Fence()
-        self._session: str | None = None
         self._told: tuple[Contract, Contract | None] | None = None
         """The contract and the policy that the conversation has been given."""
-        self._total = 0.0
 
     def work(self, attempt: Attempt) -> Work:
         preset = self._preset
@@ -55,27 +53,16 @@ class PresetAgent:
         )
         done, record = self._converse(invocation, attempt)
         self._told = attempt.contract, attempt.policy
-        if record:
-            self._session = record.session or self._session
-            if preset.running_total == "cost" and record.cost is not None:
-                record.cost = self._increase(record.cost)
-            if preset.running_total == "tokens" and record.tokens is not None:
-                record.tokens = int(self._increase(record.tokens))
         return self._minutes.close(attempt, done, record)
 
     def _converse(self, invocation: Invocation, attempt: Attempt) -> tuple[Finished, Record | None]:
-        if self._session:
+        if session := self._minutes.session:
             is_told = attempt.feedback and self._told == (attempt.contract, attempt.policy)
             with suppress(NeverStarted):
                 prompt = _GO_ON + attempt.feedback if is_told else attempt.prompt
-                return invocation.run(prompt, attempt.timeout, self._session)
+                return invocation.run(prompt, attempt.timeout, session)
             attempt.progress.activity("The conversation could not be resumed, so a new one starts.")
-        self._session, self._total = None, 0
         return invocation.run(attempt.prompt, attempt.timeout)
-
-    def _increase(self, total: float) -> float:
-        before, self._total = self._total, total
-        return total - before if total >= before else total
 
 
 def is_guarded(preset: Preset) -> bool:

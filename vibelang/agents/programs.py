@@ -9,9 +9,8 @@ _SWITCH = {"on": True, "1": True, "true": True, "off": False, "0": False, "false
 
 def find_program(name: str) -> str | None:
     """A relative entry of PATH would find a program of the checkout."""
-    from shutil import which
-
-    return which(name, path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+    paths = (os.path.join(folder, name) for folder in os.get_exec_path() if os.path.isabs(folder))
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
 def switch(variable: str) -> bool | None:

@@ -59,6 +59,8 @@ class Usage(Event, frozen=True, tag="usage"):
     output_tokens: Count = 0
     cost: Annotated[float, Meta(ge=0)] | None = None
     """In US dollars."""
+    is_total: bool = False
+    """It covers the whole conversation so far, earlier attempts too, and so replaces all before it."""
 
 
 class Unavailable(Event, frozen=True, tag="unavailable"):
@@ -72,7 +74,13 @@ class Done(Event, frozen=True, tag="done"):
     """The work is over, even if the program stays."""
 
 
-AnyEvent = Session | ToolCall | Text | Note | Usage | Unavailable | Done
+class Linger(Event, frozen=True, tag="linger"):
+    """How long it may be silent after `Done` and still go on. None is the usual time."""
+
+    seconds: Annotated[float, Meta(gt=0, le=86400)] | None = None
+
+
+AnyEvent = Session | ToolCall | Text | Note | Usage | Unavailable | Done | Linger
 
 
 class Record:
@@ -83,6 +91,8 @@ class Record:
         self.tool_names: list[str] = []
         self.tokens: int | None = None
         self.cost: float | None = None
+        self.is_total = False
+        self.linger: float | None = None
         self.unavailable: Unavailable | None = None
         self.last: AnyEvent | None = None
         self._pieces: list[str] = []
@@ -102,9 +112,13 @@ class Record:
                     self._pieces.clear()
                 self._pieces.append(event.text)
             case Usage():
+                if event.is_total:
+                    self.is_total, self.tokens, self.cost = True, None, None
                 self.tokens = (self.tokens or 0) + event.input_tokens + event.output_tokens
                 if event.cost is not None:
                     self.cost = (self.cost or 0) + event.cost
+            case Linger():
+                self.linger = event.seconds
             case Unavailable():
                 self.unavailable = self.unavailable or event
         self.last = event

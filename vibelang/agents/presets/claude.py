@@ -1,15 +1,18 @@
 """Claude Code."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterator
 from typing import Any
 
 from vibelang.agents.hook.calls import TOOLS
 from vibelang.agents.presets.preset import Call, Guard, Preset, trouble
-from vibelang.model.record import AnyEvent, Done, Note, Session, Text, ToolCall, Unavailable, Usage
+from vibelang.model.record import AnyEvent, Done, Linger, Note, Session, Text, ToolCall, Unavailable, Usage
 
-_INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_INPUT = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_BACKGROUND_SECONDS = 600
+_HOOK = r"^PreToolUse:\w+ hook error: \[.*?\]: "
 _QUESTION = ("--strict-mcp-config", "--no-session-persistence")
 
 
@@ -17,6 +20,9 @@ def _translate(event: Any) -> Iterator[AnyEvent]:
     match event:
         case {"type": "system", "subtype": "init", "session_id": session}:
             yield Session(session)
+        case {"type": "system", "subtype": "background_tasks_changed", "tasks": tasks}:
+            # It gives a result, waits for these, and then takes another turn.
+            yield Linger(_BACKGROUND_SECONDS if tasks else None)
         case {"type": "system", "subtype": "api_retry", "error_status": status, "attempt": attempt}:
             said = f"the model's service answered {status or 'nothing'} ({event.get('error')})"
             # It would go on for minutes. The first retry may be with a renewed token.
@@ -28,11 +34,14 @@ def _translate(event: Any) -> Iterator[AnyEvent]:
                 elif block["type"] == "text":
                     yield Note(block["text"]) if event.get("parent_tool_use_id") else Text(block["text"])
         case {"type": "user", "message": {"content": list(blocks)}}:
-            yield from (Note(str(block.get("content"))) for block in blocks if block.get("is_error"))
+            errors = (str(block.get("content")) for block in blocks if block.get("is_error"))
+            yield from (Note(re.sub(_HOOK, "denied: ", said)) for said in errors)
         case {"type": "result"}:
-            usage = event.get("usage") or {}
-            read = sum(usage.get(key) or 0 for key in _INPUT)
-            yield Usage(read, usage.get("output_tokens") or 0, event.get("total_cost_usd"))
+            # Unlike `usage`, this counts subagents too.
+            models = (event.get("modelUsage") or {}).values()
+            read = sum(model.get(key, 0) for model in models for key in _INPUT)
+            written = sum(model.get("outputTokens", 0) for model in models)
+            yield Usage(read, written, event.get("total_cost_usd"), is_total=True)
             if event.get("is_error"):
                 said = event.get("result") or " ".join(event.get("errors") or [event["subtype"]])
                 yield trouble(said, event.get("api_error_status"))
@@ -60,7 +69,6 @@ CLAUDE = Preset(
     read=Call(("--tools", "Read,Grep,Glob", *_QUESTION)),
     resume=("--resume", "{session}"),
     translate=_translate,
-    running_total="cost",
     guard=_guard,
     login_check=("auth", "status"),
 )

@@ -33,7 +33,7 @@ def _translate(event: Any) -> Iterator[AnyEvent]:
         case {"type": "error", "message": message}:
             yield Note(message)
         case {"type": "turn.completed", "usage": usage}:
-            yield from (Usage(usage["input_tokens"], usage["output_tokens"]), Done())
+            yield from (Usage(usage["input_tokens"], usage["output_tokens"], is_total=True), Done())
         case {"type": "turn.failed", "error": {"message": message}}:
             yield from (trouble(message), Done())
 
@@ -57,7 +57,6 @@ CODEX = Preset(
     resume=("resume", "{session}"),
     last=("-",),
     translate=_translate,
-    running_total="tokens",
     guard=_guard,
     guard_lowers="Codex would run every other hook unreviewed too",
     tidy=partial(removing, names=_MOUNT_POINTS, remove=os.rmdir),

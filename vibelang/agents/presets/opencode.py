@@ -10,10 +10,11 @@ from typing import Any
 
 from vibelang.agents.presets.leftovers import removing
 from vibelang.agents.presets.preset import Call, Guard, Preset, trouble
-from vibelang.model.record import AnyEvent, Done, Note, Session, Text, ToolCall, Usage
+from vibelang.model.record import AnyEvent, Done, Linger, Note, Session, Text, ToolCall, Usage
 
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
 _SETTINGS_FILES = [f"{folder}opencode.{ending}" for folder in ("", ".opencode/") for ending in ("json", "jsonc")]
+_NEXT_STEP_SECONDS = 120
 _SCHEMA = b'{\n  "$schema": "https://opencode.ai/config.json",'
 _INSTALLED = (".gitignore", "node_modules", "package.json", "package-lock.json", "bun.lock")
 _PLUGIN = """\
@@ -45,7 +46,8 @@ def _translate(event: Any) -> Iterator[AnyEvent]:
             read = tokens["input"] + sum(tokens.get("cache", {}).values())
             yield Usage(read, tokens["output"] + tokens.get("reasoning", 0), step.get("cost"))
             if step.get("reason") == "stop":
-                yield Done()
+                # It has no closing event, and a step of its own, such as a summary, stops in the same way.
+                yield from (Linger(_NEXT_STEP_SECONDS), Done())
         case {"type": "error", "error": error}:
             data = error.get("data") or {}
             yield trouble(data.get("message") or error["name"], data.get("statusCode"))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Literal
 
 from msgspec import Struct, field
 
@@ -58,8 +57,6 @@ class Preset(Struct, frozen=True, kw_only=True):
     last: tuple[str, ...] = ()
     translate: Translate | None = None
     """None for an agent that prints plain text."""
-    running_total: Literal["cost", "tokens"] | None = None
-    """What it reports for the whole conversation, not for one invocation."""
     guard: Callable[[Guard], Call] | None = None
     guard_lowers: str | None = None
     """The protection of the agent's own that the guard costs. Such a guard is off unless the user asks for it."""
