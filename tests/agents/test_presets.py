@@ -142,6 +142,11 @@ def test_a_question_gets_the_final_text(alone, name):
     assert "--model=big" in words and not {"--yolo", "--auto", "acceptEdits", "workspace-write"} & {*words}
 
 
+def test_a_stream_in_an_unknown_form_proves_nothing(alone):
+    conversation = agent_that(alone, "claude", """echo '{"kind": "call"}'""").work(attempt_in(alone)).conversation
+    assert (conversation.tool_names, conversation.final_text) == (None, "")
+
+
 def test_cursor_takes_its_prompt_as_one_word(alone):
     script = 'for word; do last=$word; done; printf %s "$last" > "$OUT/last"'
     attempt = attempt_in(alone, feedback="{cwd} $HOME")

@@ -68,6 +68,14 @@ def test_a_retry_resumes_the_conversation(agent, keep):
 
 
 @each(*STREAMING)
+def test_a_lost_conversation_starts_anew(agent):
+    forget = "cd ~; rm -rf .claude/projects .codex/sessions .codex/*.sqlite* .gemini/tmp .local/share/opencode"
+    agent.box.start(vibefile(acceptance=f'run "{forget}" run "ls app/second.py"'))
+    answer = agent.run(agent.write("app/first.py", "one\n"), DONE, agent.write("app/second.py", "two\n"), DONE)
+    assert "could not be resumed" in answer.err and "A tidier app" in agent.model.requests[2]
+
+
+@each(*STREAMING)
 def test_a_retry_can_put_back_what_was_out_of_scope(agent):
     agent.box.start(vibefile(scope='allow "app/**" forbid "keys/**"'))
     first = (agent.shell("mkdir keys; echo 1 > keys/a; echo more >> README.md; echo tidy >> app/main.py"), DONE)

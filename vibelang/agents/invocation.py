@@ -59,7 +59,8 @@ class Invocation(Struct, kw_only=True):
         self._refuse_unavailable(done, listener)
         if preset.answer:
             return done._replace(output=preset.answer(self.private)), None
-        return done, listener.record or (Record() if preset.translate else None)
+        # A stream of which we understood nothing tells neither a reply nor that there were no calls.
+        return done._replace(output="") if preset.translate and not listener.record else done, listener.record
 
     def _refuse_unavailable(self, done: Finished, listener: Listener) -> None:
         preset, record = self.preset, listener.record or Record()

@@ -28,13 +28,13 @@ def _translate(event: Any) -> Iterator[AnyEvent]:
             yield Done()
 
 
-def _with_rules(rules: str, flag: str = "--admin-policy") -> Call:
-    """Unlike `--policy`, this flag leaves the user's own rules in force."""
+def _with_rules(rules: str, flag: str) -> Call:
+    """`--policy` replaces the user's own rules, and `--admin-policy` those that the system's settings name."""
     return Call((flag, "{private}/rules.toml"), files={"rules.toml": rules})
 
 
 def _guard(guard: Guard) -> Call:
-    return Call() if has_admin_rules() else _with_rules(deny_rules(guard.bounds))
+    return Call() if has_admin_rules() else _with_rules(deny_rules(guard.bounds), "--admin-policy")
 
 
 GEMINI = Preset(
@@ -46,7 +46,7 @@ GEMINI = Preset(
     always=("--skip-trust", "--output-format", "stream-json"),
     work=Call(("--yolo",)),
     ask=_with_rules(deny("*"), "--policy"),
-    read=_with_rules(deny(_BEYOND_READING)),
+    read=_with_rules(deny(_BEYOND_READING), "--policy" if has_admin_rules() else "--admin-policy"),
     resume=("--resume", "{session}"),
     translate=_translate,
     guard=_guard,
