@@ -94,4 +94,4 @@ def test_two_prompts_are_compared_by_two_evaluations(box):
     evaluate(box, script, trials=4)
     box.write({".vibe/policy.vibe": 'policy { style { "Say tidy" } }'})
     evaluate(box, script, trials=4)
-    assert "`agent@2` passes more often than `agent@1`, by 100 points" in box.vibe("eval", "compare").out
+    assert "agent@2 passes more often than agent@1, by 100 points" in box.vibe("eval", "compare").out

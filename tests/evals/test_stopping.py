@@ -71,6 +71,7 @@ def test_a_named_file_is_topped_up_but_never_mixed(box):
     flags = ("--results", str(box.outside / "new/results.jsonl"))
     evaluate(box, GOOD_EDIT, *flags)
     assert figures(evaluate(box, GOOD_EDIT, *flags, trials=2))["trials"] == box.calls == 2
+    assert "holds results for other" in evaluate(box, f"{GOOD_EDIT} # edited", *flags, status=2).err
     box.commit("echo >> README.md")
     assert "holds results for other" in evaluate(box, GOOD_EDIT, *flags, status=2).err
     assert "overwrite the results" in evaluate(box, GOOD_EDIT, *flags, "--output", flags[1], status=2).err

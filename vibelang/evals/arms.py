@@ -12,8 +12,10 @@ from vibelang.agents.choose import AgentChoice, settle
 from vibelang.agents.executor import Command
 from vibelang.agents.presets import preset_named, program_of
 from vibelang.diagnostics import VibeError
+from vibelang.model.change import Entry
 from vibelang.model.config import Config
 from vibelang.process.job import run_command
+from vibelang.repo.fingerprint import private_entry
 from vibelang.store.layout import CONFIG
 
 _SCRIPT = r"[\w ./~+-]*\.(?:py|sh|bash|[mc]?[jt]s|rb|pl)"
@@ -28,14 +30,22 @@ class Arm(Struct, frozen=True):
     def programs(self) -> list[str]:
         """The program that an executor starts, and the script that it gives that program, if they are plain to see."""
         try:
-            words = shlex.split(self.choice.executor or "")
+            words = shlex.split(re.sub(r"\{repo\}|\$PWD\b|\$\{PWD\}", ".", self.choice.executor or ""))
         except ValueError:
+            return []
+        if any(word.startswith("PATH=") for word in words):
             return []
         words = [os.path.expandvars(word) for word in dropwhile(lambda word: re.match(r"\w+=", word), words)]
         if not words or not re.fullmatch(r"[\w ./~+-]+", words[0]):
             return []
-        script = next((word for word in words[1:] if not word.startswith("-")), "")
+        # After `-c` or `-e` comes code, and no script.
+        script = next((word for word in words[1:] if not word.startswith("-") or re.fullmatch("-[a-z]?[ce]", word)), "")
         return [os.path.expanduser(word) for word in (words[0], *re.findall(f"^{_SCRIPT}$", script))]
+
+    @property
+    def version(self) -> list[Entry | None]:
+        """Of its files outside the repository. Trials of an agent that has been edited since are not its own."""
+        return [private_entry(os.path.realpath(path)) for path in self.programs if os.path.isabs(path)]
 
 
 def arms_of(agents: Sequence[str], executors: Sequence[str], names: Sequence[str], config: Config) -> list[Arm]:

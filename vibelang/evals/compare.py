@@ -133,7 +133,7 @@ def _compare(first: Side, second: Side, level: float) -> Comparison:
     if any(ours[name].start != theirs[name].start for name in names):
         notes.append("The arms started from different commits, which may itself be the cause of a difference.")
     if first.tally is not second.tally:
-        notes += (f"`{side.name}` is from {os.path.relpath(side.tally.path)}" for side in (first, second))
+        notes += (f"{side.name}: {os.path.relpath(side.tally.path)}" for side in (first, second))
     cells = ([side.tally.cells[name, side.arm] for side in (first, second)] for name in names)
     strata = [Stratum(one.passes, one.trials, other.passes, other.trials) for one, other in cells]
     verdict, p = finding_of(strata, level)
@@ -147,7 +147,7 @@ def _compare(first: Side, second: Side, level: float) -> Comparison:
         odds = f"p = {p:.2g}, against {level:.2g}"
         reason = f"Chance could explain the gap of {gap} ({odds}). That does not show that the arms are equal."
         if verdict == "difference observed":
-            better, reason = ahead, f"`{ahead}` passes more often than `{behind}`, by {gap} ({odds})."
+            better, reason = ahead, f"The arm {ahead} passes more often than {behind}, by {gap} ({odds})."
     return Comparison(
         first=first.name,
         second=second.name,

@@ -60,7 +60,7 @@ class Evaluation:
     ) -> None:
         self._repo, self._arms, self._settings, self._progress = repo, arms, settings, progress
         self._cases = [_with_one_judge(case, arms) for case in cases]
-        self._key = digest([cases, arms])
+        self._key = digest([cases, arms, [arm.version for arm in arms]])
 
     def run(self) -> tuple[Tally, list[Stop]]:
         self._require_all()

@@ -10,9 +10,9 @@ from importlib import import_module
 from tempfile import mkdtemp
 
 from vibelang.diagnostics import VibeError
-from vibelang.evals.records import decode_outcome
+from vibelang.evals.records import Trial, decode_outcome
 from vibelang.evals.site import DEPOT
-from vibelang.evals.trial import Order, run_trial
+from vibelang.evals.trial import Order, checkout_at, run_trial
 from vibelang.process.family import end_family
 from vibelang.process.forker import in_child, reply, requests
 from vibelang.process.signals import uninterrupted
@@ -32,6 +32,8 @@ _OFTEN_USED = (
 
 
 def _answer(order: Order, depot: Depot) -> bytes:
+    with suppress(VibeError):  # opened here, it serves every child
+        checkout_at(order.checkout)
     folder = os.path.realpath(mkdtemp(prefix="vibe-trial-"))
     answer = None
     try:
@@ -41,7 +43,8 @@ def _answer(order: Order, depot: Depot) -> bytes:
         with uninterrupted():
             if answer is None:
                 _end_agents(os.path.join(folder, order.project))
-            if not (answer and order.keep and getattr(decode_outcome(answer), "workspace", None)):
+            outcome = decode_outcome(answer) if answer and order.keep else None
+            if not (isinstance(outcome, Trial) and outcome.workspace):
                 remove_folder(folder)
 
 

@@ -1,11 +1,13 @@
 """The lines of a file of results. Each is one JSON object, whose `kind` says which."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, convert
+from msgspec import Meta, Struct, convert
 
 from vibelang.model.verdict import Failure, Verdict
 from vibelang.store.documents import parse
+
+MAX_TRIALS = 100_000
 
 
 class Record(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
@@ -39,9 +41,9 @@ class Opened(Line, frozen=True, kw_only=True):
     """A digest of the cases, the arms and all else that could change a trial's outcome."""
     time: float
     project: str
-    trials: int
-    cases: tuple[CaseInfo, ...]
-    arms: tuple[str, ...]
+    trials: Annotated[int, Meta(ge=1, le=MAX_TRIALS)]
+    cases: Annotated[tuple[CaseInfo, ...], Meta(min_length=1)]
+    arms: Annotated[tuple[str, ...], Meta(min_length=1)]
 
 
 class TurnResult(Record, frozen=True, kw_only=True):
@@ -56,7 +58,7 @@ class TurnResult(Record, frozen=True, kw_only=True):
 class Played(Line, frozen=True, kw_only=True):
     case: str
     arm: str
-    number: int
+    number: Annotated[int, Meta(ge=0, le=MAX_TRIALS)]
     seconds: float = 0
     cost: float | None = None
     """In US dollars."""

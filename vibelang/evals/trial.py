@@ -2,7 +2,7 @@
 
 import os
 import time
-from functools import partial
+from functools import cache, partial
 
 from msgspec import Struct, structs
 
@@ -49,6 +49,11 @@ class Order(Struct, frozen=True, kw_only=True):
             message=error.message,
             hint=error.hint,
         )
+
+
+@cache
+def checkout_at(root: str | None) -> Repository | None:
+    return Repository(root, inherit=False) if root else None
 
 
 def run_trial(order: Order, depot: Depot, folder: str) -> Trial | Setback:
@@ -116,8 +121,7 @@ class _Trial:
 
     def _prepare(self, repo: Repository) -> None:
         order = self._order
-        checkout = Repository(order.checkout, inherit=False) if order.checkout else repo
-        workspace = Workspace(checkout, repo, self._case.config, Progress())
+        workspace = Workspace(checkout_at(order.checkout) or repo, repo, self._case.config, Progress())
         os.chdir(repo.root)
         workspace.prepare(self._case.start)
         # Only `setup` is told where the checkout is: it holds the future.

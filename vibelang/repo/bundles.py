@@ -12,8 +12,20 @@ from vibelang.repo.git import GitError, Repository, _find_git
 from vibelang.repo.refs import is_ancestor, list_refs
 
 _STARTS = "refs/starts/"
-# A commit must work without the user's own settings, and must leave no `git gc` behind.
-_SETTINGS = b"[user]\nname = vibe\nemail = vibe@invalid\n[commit]\ngpgSign = false\n[gc]\nauto = 0\n"
+# A commit must work without the user's own settings, and leave no `git gc` behind. No copy need survive a power cut.
+_SETTINGS = b"""\
+[user]
+name = vibe
+email = vibe@invalid
+[commit]
+gpgSign = false
+[gc]
+auto = 0
+[core]
+fsync = none
+[fastImport]
+unpackLimit = 0
+"""
 
 
 def write_bundle(repo: Repository, commits: Collection[str], path: str) -> None:
