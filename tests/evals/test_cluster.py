@@ -50,7 +50,7 @@ def cluster(box):
     started.close()
 
 
-def test_a_worker_that_is_killed_loses_no_trial_and_counts_none_twice(box, cluster):
+def test_a_killed_worker_loses_no_trial_and_counts_none_twice_and_a_killed_client_leaves_nothing(box, cluster):
     cluster.add_workers("left", "right")
     script = f"""echo "$WORKER $PWD" >> $OUT/places; {GOOD_EDIT}
         if [ $VIBE_TRIAL = 3 ] && mkdir $OUT/once; then echo $WORKER $$ > $OUT/victim; sleep 100; fi"""
@@ -68,6 +68,12 @@ def test_a_worker_that_is_killed_loses_no_trial_and_counts_none_twice(box, clust
     assert {worker for worker, _ in places} == {"left", "right"}
     assert all(Path(place).is_relative_to(box.folder / worker) for worker, place in places)
     wait_until(lambda: not is_alive(agent) and not list(box.folder.glob("*/vibe-*")))
+
+    (box.folder / "gone").rename(box.root)
+    process = box.spawn("eval", *arm(box, "slow", "echo $$ > $OUT/pid; sleep 100"), *cluster.flags)
+    wait_until(lambda: box.noted("pid"))
+    process.kill()
+    wait_until(lambda: not is_alive(box.noted("pid")) and not list(box.folder.glob("*/vibe-*")))
 
 
 def test_a_worker_that_lacks_the_agent_or_this_vibelang_is_refused_before_any_trial(box, cluster):

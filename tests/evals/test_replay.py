@@ -73,6 +73,14 @@ def test_landed_changes_are_one_chain_only_if_nothing_came_between(box):
     assert all(trial["passed"] for trial in trials_of(answer))
 
 
+def test_changes_that_landed_together_meet_their_tests_together(box):
+    box.start(False, {"tests/old.sh": "true"})
+    box.write({VIBEFILE: vibefile(SCOPE, SUITE, title="one") + vibefile(SCOPE, SUITE, title="two")})
+    box.commit("for n in one two; do echo $n >> app/main.py; echo grep $n app/* > tests/$n; chmod +x tests/*; done")
+    (trial,) = trials_of(evaluate(box, "chmod +x tests/*; head -1 >> app/main.py"))
+    assert trial["passed"] and len(trial["turns"]) == 2
+
+
 def test_a_shallow_clone_is_deepened(landed):
     landed.sh("git clone -q --depth 1 file://$PWD $OUT/shallow")
     assert figures(evaluate(landed, GOOD_EDIT, "--repo", str(landed.outside / "shallow")))["passes"] == 1

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
-from distributed import Client, Reschedule, Worker, WorkerPlugin, get_worker
+from distributed import Client, Reschedule, Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
 from msgspec import structs
 
 from vibelang._version import __version__
@@ -49,6 +49,7 @@ def cluster_pool(
                 raise VibeError(f"the worker {worker} is refused: {complaint.message}", complaint.hint)
         plugin.bundle = Path(bundle).read_bytes()
         try:
+            client.register_plugin(_Janitor(plugin.name, client.id))
             client.register_plugin(plugin)
             yield Pool(partial(_submit, client, plugin.name), jobs or threads, is_local=False)
         finally:
@@ -129,6 +130,19 @@ class _Trials(WorkerPlugin):
     async def teardown(self, worker: Worker) -> None:
         if isinstance(self.site, Site):
             await asyncio.to_thread(self.site.close)
+
+
+class _Janitor(SchedulerPlugin):
+    """A client that is killed must leave no agent at work, and no repository on the workers."""
+
+    def __init__(self, name: str, client: str) -> None:
+        self.name, self._client = name, client
+
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
+        if client == self._client:
+            scheduler.remove_plugin(self.name)
+            if self.name in scheduler.worker_plugins:
+                scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self.name)
 
 
 def _play(name: str, order: bytes) -> bytes:

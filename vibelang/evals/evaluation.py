@@ -116,8 +116,8 @@ class Evaluation:
         if tally.opened.key != self._key:
             message = f"{path} holds results for other cases, arms, settings or another commit"
             raise VibeError(message, "Name a new file; `vibe eval compare` takes several.")
-        done = counted(sum(cell.trials for cell in tally.cells.values()), "trial")
-        self._progress.say(f"Going on from {done} in {path}")
+        if done := sum(cell.trials for cell in tally.cells.values()):
+            self._progress.say(f"Going on from {counted(done, 'trial')} in {path}")
         return tally
 
     def _open_pool(self, stack: ExitStack) -> Pool:

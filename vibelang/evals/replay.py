@@ -28,18 +28,19 @@ class Past:
             if not change.removed
         }
 
-    def has_landed(self, contract: Contract) -> bool:
-        return bool(self._commits_of(contract))
+    def commits_of(self, contract: Contract) -> list[str]:
+        """Those that landed it, if any. The newest comes first."""
+        return self._commits.get((contract.file, contract.slug), [])
 
     def may_follow(self, first: Contract, second: Contract) -> bool:
         """In one workspace. If other work landed between the two, the second may need it."""
-        earlier, later = self._commits_of(first), self._commits_of(second)
+        earlier, later = self.commits_of(first), self.commits_of(second)
         if not (earlier and later) or earlier == later:
             return earlier == later
         return all(map(is_rule_path, diff_trees(self._repo, earlier[0], self._before(later[-1]))))
 
     def replay(self, chain: Sequence[Turn], policy: Contract | None, config: Config) -> Case:
-        landings = [self._commits_of(turn.contract) for turn in chain]
+        landings = [self.commits_of(turn.contract) for turn in chain]
         start = self._before(landings[0][-1])
         touched: set[str] = set()
         turns = []
@@ -51,10 +52,6 @@ class Past:
                 touched.update(filter(is_test_file, diff_trees(self._repo, self._before(commit), commit)))
             turns.append(self._as_it_landed(turn, commits[0], self._tests(commits[0], touched)))
         return Case(tuple(turns), start, _with_hints(policy_at(self._repo, start), policy), config)
-
-    def _commits_of(self, contract: Contract) -> list[str]:
-        """The newest comes first."""
-        return self._commits.get((contract.file, contract.slug), [])
 
     def _before(self, commit: str) -> str:
         return resolve(self._repo, f"{commit}^") or write_commit(self._repo, self._repo.empty_tree)

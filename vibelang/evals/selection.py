@@ -35,7 +35,7 @@ def find_cases(repo: Repository, selection: Selection) -> list[Case]:
     past = Past(repo, pinned)
     cases = []
     for chain in _chosen(_chains(_turns(repo, selection.paths or [repo.path(CHANGES)], past), past), selection):
-        if past.has_landed(chain[0].contract):
+        if past.commits_of(chain[0].contract):
             cases.append(past.replay(chain, policy, config))
         else:
             _require_predecessors(chain, past)
@@ -57,13 +57,20 @@ def _turns(repo: Repository, typed: Sequence[str], past: Past) -> list[Turn]:
 
 
 def _chains(turns: list[Turn], past: Past) -> list[list[Turn]]:
-    """Changes that `after` joins, each after those that it names. Both must be open, or have landed in a row."""
+    """Changes that `after` joins, each after those that it names. Both must be open, or have landed in a row.
+
+    Changes that landed together are joined too, since they share their tests.
+    """
     contracts = [turn.contract for turn in turns]
     numbers = {contract.slug: number for number, contract in enumerate(contracts)}
     afters = [[numbers[slug] for slug in map(slug_of, each.plan.after) if slug in numbers] for each in contracts]
     order = in_order(afters)
     chain_of: dict[int, list[int]] = {}
+    last_of_landing: dict[tuple[str, ...], int] = {}
     for number in order:
+        if landing := tuple(past.commits_of(contracts[number])):
+            afters[number] += [last_of_landing[landing]] if landing in last_of_landing else []
+            last_of_landing[landing] = number
         earlier = [chain_of[other] for other in afters[number]]
         joined = (each for each in earlier if past.may_follow(contracts[each[-1]], contracts[number]))
         chain = [*sorted({member for each in joined for member in each}, key=order.index), number]
