@@ -84,6 +84,13 @@ def test_a_chain_is_one_workspace_and_one_conversation_judged_at_each_turn(box):
     assert "which has not landed" in box.vibe("eval", ".vibe/changes/a.vibe", "--list", status=2).err
 
 
+def test_a_search_of_the_copy_does_not_find_the_expected_reply(box):
+    box.start(vibefile(acceptance='reply { contains "forty-two" }'))
+    script = "[ $VIBE_TRIAL = 2 ] && echo forty-two; grep -r --exclude-dir=.git forty .; git status -s; git diff"
+    searcher, knower = trials_of(evaluate(box, script, trials=2))
+    assert (searcher["passed"], searcher["turns"][0].get("reply"), knower["passed"]) == (False, None, True)
+
+
 def test_one_judge_hears_every_arm(box):
     box.start(vibefile(acceptance='judge "It is tidy"'))
 

@@ -31,5 +31,9 @@ def reply_of(work: Work) -> str:
 def portable(verdict: Verdict, *, is_kept: bool) -> Verdict:
     """Logs and screenshots go with the copy."""
     checks = (check if is_kept else structs.replace(check, log=None, screenshot=None) for check in verdict.checks)
-    masked = (structs.replace(check, output=without_credentials(check.output)) for check in checks)
-    return structs.replace(verdict, checks=tuple(masked))
+    masked = (
+        structs.replace(check, detail=without_credentials(check.detail), output=without_credentials(check.output))
+        for check in checks
+    )
+    question = verdict.question and without_credentials(verdict.question)
+    return structs.replace(verdict, checks=tuple(masked), question=question)

@@ -9,12 +9,14 @@ from msgspec import Struct, structs
 from vibelang.agents.agent import Agent, AgentUnavailable, Attempt, Work
 from vibelang.agents.choose import choose_agent
 from vibelang.diagnostics import VibeError, as_vibe_error
+from vibelang.ecosystems.credentials import without_credentials
 from vibelang.evals.arms import Arm
 from vibelang.evals.case import Case, Turn
 from vibelang.evals.hidden_tests import landed_tests
 from vibelang.evals.idle import Idle, without_conditions
 from vibelang.evals.records import Setback, Trial, TurnResult
 from vibelang.evals.transcript import diff_of, portable, reply_of
+from vibelang.model.acceptance import Reply
 from vibelang.model.progress import Progress
 from vibelang.repo.bundles import Depot
 from vibelang.repo.git import Repository
@@ -46,7 +48,7 @@ class Order(Struct, frozen=True, kw_only=True):
             arm=self.arm.name if self.arm else "",
             number=self.number,
             cause="outage" if getattr(error, "may_wait", False) else "unavailable" if unavailable else "error",
-            message=error.message,
+            message=without_credentials(error.message),
             hint=error.hint,
         )
 
@@ -92,6 +94,7 @@ class _Trial:
     def play(self, repo: Repository) -> Trial:
         order, case = self._order, self._case
         self._prepare(repo)
+        _place_vibefiles(repo, case)
         agent = choose_agent(order.arm.choice, case.config) if order.arm else Idle()
         assert agent
         request = Request(files=(), in_workspace=True)
@@ -131,9 +134,6 @@ class _Trial:
 
     def _turn(self, session: Session, turn: Turn, agent: Agent) -> TurnResult:
         repo, contract = session.repo, turn.contract
-        if read_file(path := repo.path(contract.file)) != turn.vibefile:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            write_file(path, turn.vibefile)
         run = open_round(session, contract)
         self._start = self._start or run.start.state
         fixture = partial(landed_tests, repo, self._start, turn.tests) if turn.landed else None
@@ -145,6 +145,20 @@ class _Trial:
             diff=diff_of(repo, run.start.state, verdict),
             reply=reply_of(self.works[-1]),
         )
+
+
+def _place_vibefiles(repo: Repository, case: Case) -> None:
+    """One that holds an expected reply is taken away: a search for the answer would find it first."""
+    items = ((turn.contract.file, item) for turn in case.turns for item in turn.contract.plan.acceptance)
+    telling = {file for file, item in items if isinstance(item, Reply)}
+    for file, content in {turn.contract.file: turn.vibefile for turn in case.turns}.items():
+        present = read_file(path := repo.path(file))
+        if file in telling and present is not None:
+            repo.call("update-index", "--skip-worktree", "--", file)
+            os.unlink(path)
+        elif file not in telling and present != content:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            write_file(path, content)
 
 
 def _is_whole(repo: Repository, commit: str) -> bool:
