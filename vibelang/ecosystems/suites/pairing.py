@@ -56,7 +56,9 @@ class Pairing:
         for gone, new in groups.values():
             if 0 < len(gone) * len(new) <= _MAX_COMPARISONS:
                 pairs += _most_alike(gone, new, least)
-        self.doubtful.update(old.unit for score, old, _ in pairs if score < _BEYOND_DOUBT)
+        self.doubtful.update(
+            old.unit for score, old, new in pairs if score < _BEYOND_DOUBT and old.unit.name != new.unit.name
+        )
         self._take([(old, new) for _, old, new in pairs])
 
     def _take(self, pairs: list[tuple[Placed, Placed]]) -> None:
