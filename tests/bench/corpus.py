@@ -23,31 +23,41 @@ PACKAGES = {
     "tuning": {
         "python": """click@8.1.7 flask@3.0.3 requests@2.32.3 urllib3@2.2.3 attrs@24.2.0 jinja2@3.1.4
             marshmallow@3.22.0 packaging@24.1 django-taggit@6.1.0 django-reversion@5.1.0
-            jsonschema@4.23.0 pyjwt@2.9.0 cachetools@5.5.0 more-itertools@10.5.0""",
+            jsonschema@4.23.0 pyjwt@2.9.0 cachetools@5.5.0 more-itertools@10.5.0
+            werkzeug@3.0.4 httpx@0.27.2 platformdirs@4.3.6 tomlkit@0.13.2 django-axes@6.5.2
+            starlette@0.38.6""",
         "javascript": """fastify@4.28.1 pino@9.4.0 qs@6.13.0 resolve@1.22.8 find-my-way@9.1.0
-            fast-json-stringify@6.0.0 avvio@9.1.0 light-my-request@6.1.0""",
-        "typescript": "zod@4.1.5 @reduxjs/toolkit@2.2.7 @tanstack/query-core@5.28.4 @tanstack/vue-query@5.28.4",
+            fast-json-stringify@6.0.0 avvio@9.1.0 light-my-request@6.1.0 tape@5.9.0
+            object-inspect@1.13.2 sonic-boom@4.1.0 thread-stream@3.1.0 @fastify/cors@10.0.1""",
+        "typescript": """zod@4.1.5 @reduxjs/toolkit@2.2.7 @tanstack/query-core@5.28.4 @tanstack/vue-query@5.28.4
+            @tanstack/react-query@5.24.1 @tanstack/solid-query@5.24.1""",
         "go": """golang-github-spf13-cobra golang-github-spf13-viper golang-github-gin-gonic-gin
             golang-logrus golang-github-gorilla-mux golang-github-google-uuid golang-testify
             golang-github-google-go-cmp golang-go.uber-zap golang-github-spf13-afero
             golang-github-go-chi-chi golang-github-gorilla-websocket golang-github-lib-pq
-            golang-github-go-sql-driver-mysql""",
+            golang-github-go-sql-driver-mysql golang-github-spf13-pflag golang-fsnotify
+            golang-toml golang-github-rs-zerolog golang-github-spf13-cast
+            golang-github-hashicorp-go-version golang-github-fatih-color
+            golang-github-urfave-cli-v2""",
         "rust": """rust-anyhow rust-bytes rust-itertools rust-indexmap rust-semver rust-url rust-log
             rust-smallvec rust-tempfile rust-uuid rust-serde-json rust-http rust-base64
-            rust-once-cell""",
-        "other": "ruby-faraday ruby-sinatra php-monolog php-guzzlehttp-psr7 commons-io jsoup",
+            rust-once-cell rust-thiserror rust-either rust-slab rust-walkdir rust-bitflags
+            rust-arrayvec rust-csv rust-env-logger rust-hashbrown rust-memchr""",
+        "other": """ruby-faraday ruby-sinatra php-monolog php-guzzlehttp-psr7 commons-io jsoup ruby-rack
+            php-psr-log commons-csv""",
     },
     "reported": {
-        "python": """werkzeug@3.0.4 httpx@0.27.2 platformdirs@4.3.6 tomlkit@0.13.2 django-axes@6.5.2
-            starlette@0.38.6""",
-        "javascript": "tape@5.9.0 object-inspect@1.13.2 sonic-boom@4.1.0 thread-stream@3.1.0 @fastify/cors@10.0.1",
-        "typescript": "@tanstack/react-query@5.24.1 @tanstack/solid-query@5.24.1",
-        "go": """golang-github-spf13-pflag golang-fsnotify golang-toml golang-github-rs-zerolog
-            golang-github-spf13-cast golang-github-hashicorp-go-version
-            golang-github-fatih-color golang-github-urfave-cli-v2""",
-        "rust": """rust-thiserror rust-either rust-slab rust-walkdir rust-bitflags rust-arrayvec rust-csv
-            rust-env-logger rust-hashbrown rust-memchr""",
-        "other": "ruby-rack php-psr-log commons-csv",
+        "python": """itsdangerous@2.2.0 filelock@3.16.1 humanize@4.10.0 django-waffle@4.1.0 pluggy@1.5.0
+            sqlparse@0.5.1""",
+        "javascript": "minimist@1.2.8 pino-pretty@11.2.2 @fastify/static@8.0.1 fastq@1.17.1 is-core-module@2.15.1",
+        "typescript": "@tanstack/svelte-query@5.24.1 @tanstack/react-query-devtools@4.20.4",
+        "go": """golang-github-gorilla-handlers golang-github-gorilla-sessions
+            golang-github-mattn-go-runewidth golang-github-pkg-sftp
+            golang-github-go-logr-logr golang-github-hashicorp-go-retryablehttp
+            golang-github-pelletier-go-toml.v2 golang-github-dustin-go-humanize""",
+        "rust": """rust-camino rust-glob rust-heck rust-humantime rust-lru rust-num-bigint rust-textwrap
+            rust-unicode-width rust-strsim rust-which""",
+        "other": "ruby-addressable php-twig commons-text",
     },
 }
 

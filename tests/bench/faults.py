@@ -191,7 +191,10 @@ def function_grown(language, rng, path, lines):
     """By 120 lines."""
     opening = {"python": r"\s*def \w+\(.*\):$", "go": r"func .*\) .*\{$", "rust": r"\s*(pub )?fn \w+.*\{$"}
     pattern = opening.get(language, r"\s*(export )?(async )?function \w+ ?\(.*\).*\{$")
-    for at in _one_of(rng, [n for n, line in enumerate(lines) if re.match(pattern, line)]):
+    # What stands in a docstring or a comment is no function.
+    quoted = r'(?s)""".*?"""' if language == "python" else r"(?ms)^\s*/\*.*?\*/"
+    code = re.sub(quoted, lambda found: "\n" * found[0].count("\n"), "\n".join(lines)).split("\n")
+    for at in _one_of(rng, [n for n, line in enumerate(code) if re.match(pattern, line)]):
         inner = next((indent(line) for line in lines[at + 1 :] if line.strip()), "")
         return inserted(lines, at + 1, *[f"{inner}planted();"] * 120)
     return None

@@ -192,6 +192,17 @@ def test_an_unrelated_new_test_does_not_make_up_for_a_deleted_one():
     assert weakenings({"test_a.py": before}, {"test_a.py": after}) == ["the test `test_tax` is deleted"]
 
 
+def test_a_test_may_move_into_a_macro():
+    before = "#[test]\nfn finds() { assert!(find(1)); }"
+    after = "macro_rules! finding { ($f:expr) => { #[test] fn finds() { assert!($f(1)); } } }"
+    assert weakenings({"a.rs": before}, {"b.rs": after}) == []
+
+
+def test_calls_that_claim_nothing_are_no_assertions():
+    before = "test('a', (assert) => { assert.equal(a, 1); assert.pass(); assert.end(); })"
+    assert weakenings({"a.test.js": before}, {"a.test.js": "test('a', (t) => { t.equal(a, 1); })"}) == []
+
+
 def test_assertions_may_become_rows():
     before = "def test_f():\n    assert f(1)\n    assert f(2)\n"
     after = "@pytest.mark.parametrize('n', [1, 2])\ndef test_f(n):\n    assert f(n)\n"

@@ -1,6 +1,7 @@
 """The long functions of a source file."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from msgspec import Struct
 from tree_sitter import Node
@@ -46,9 +47,25 @@ def longer_than(limit: int, root: Node) -> Iterator[Function]:
             if not (name.endswith(")") and name.startswith(_SUITES)):
                 text = text_of(node)
                 yield Function(owner[:-1], line_of(node), _length(node), text, len(text) - len(part(node, "body")))
+        elif node.type in ("token_tree", "token_repetition"):
+            yield from (each for each in _in_macro(node, owner) if each.length > limit)
         elif node.type in _OWNERS and (name := part(node, "name") or part(node, "type")):
             owner += f"{name.partition('<')[0]}."
         pending += [(child, owner) for child in reversed(node.named_children) if _length(child) > limit]
+
+
+def _in_macro(tokens: Node, owner: str) -> Iterator[Function]:
+    """Inside a Rust macro the grammar sees only tokens: `fn`, a name, and later a body in braces."""
+    name = None
+    for token, following in pairwise(tokens.children):
+        if token.type == "fn" and following.type in ("identifier", "metavariable"):
+            name = following
+        elif following.type == ";":
+            name = None
+        elif name and following.type == "token_tree" and (body := text_of(following)).startswith("{"):
+            length = following.end_point[0] - name.start_point[0] + 1
+            yield Function(owner + text_of(name), line_of(name), length, body, 0)
+            name = None
 
 
 def _length(node: Node) -> int:

@@ -40,6 +40,7 @@ def test_what_is_not_new(broken, before, after):
         ({"package.json": npm(a="1")}, {"package.json": npm(a="file:x"), "x/package.json": npm("a")}, "now points at"),
         ({"package.json": npm(a="me/a")}, {"package.json": npm(a="you/a")}, "now points at github.com/you/a"),
         ({}, {"package.json": npm(a="file:../a")}, "from ../a"),
+        ({"test/fixtures/package.json": npm(a="1")}, {"package.json": npm(a="1")}, "`a` is a new"),
         ({"requirements.txt": "-r base.txt\n", "base.txt": "a\n"}, {"base.txt": "a\nb\n"}, "base.txt:2: `b`"),
         ({"more.txt": "b\n"}, {"requirements.txt": "-r more.txt\n"}, "more.txt:1: `b`"),
         ({}, {"requirements.txt": "--extra-index-url https://me:pw@x.test/simple\n"}, ": x.test/simple is a new place"),
@@ -64,7 +65,8 @@ def test_a_link_cannot_stand_in_for_a_manifest(broken):
     assert "it is a link" in message
 
 
-def test_one_that_was_broken_before_is_unread(judge):
-    verdict = judge(RULE, {"sample/package.json": "{"}, {"sample/package.json": "{{"})
+@pytest.mark.parametrize(("path", "before"), [("sample/package.json", "{"), ("testdata/package.json", "{}")])
+def test_a_fixture_or_one_that_was_broken_before_is_unread(judge, path, before):
+    verdict = judge(RULE, {path: before}, {path: "{{"})
     assert verdict.passed
     assert [each.kind for each in verdict.notices] == ["unread"]

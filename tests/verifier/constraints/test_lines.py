@@ -153,6 +153,7 @@ def test_a_long_file_may_move_but_not_grow(broken):
         ({"b.py": function(30)}, ["f"]),
         ({"a.go": "package a\nfunc (s *Shop) Pay() {\n" + "f()\n" * 20 + "}\n"}, ["Shop.Pay"]),
         ({"a.rs": "impl Shop { fn pay() {\n" + "f();\n" * 20 + "} }\n"}, ["Shop.pay"]),
+        ({"a.rs": "macro_rules! m { () => { fn pay() {\n" + "f();\n" * 20 + "} } }\n"}, ["pay"]),
         ({"a.rb": "def pay\n" + "f\n" * 20 + "end\n"}, ["pay"]),
         ({"a.tsx": "const Pay = () => {\n" + "f(<b/>);\n" * 20 + "}\n"}, ["Pay"]),
         (

@@ -42,13 +42,14 @@ _MAY_DECLARE = re.compile(rb"\b[xf]?(?:test|it|specify|describe|suite|context|sk
 _ASSERTER = re.compile(r"t+\d?|s*[a-z]\d?t\d?|\w*[tT]est|tap|plan")
 _ASSERTING = re.compile(
     r"(?i)(?:not|doesNot|is|deep|strict|loose)*(?:equals?|same|ok|match\w*|has\w*|throws?(?:Async)?"
-    r"|rejects?|resolves?)|is|not|isNot|true|false|truthy|falsy|type|error|ifError|fail|pass|like|regex|snapshot"
+    r"|rejects?|resolves?)|is|not|isNot|true|false|truthy|falsy|type|error|ifError|fail|like|regex|snapshot"
 )
 _IMPORTED = re.compile(
     r"(?:not|doesNot)?(?:[dD]eep|[sS]trict)*(?:[eE]qual|ok|[tT]hrows?|[rR]ejects?|same)|ifError|fail"
 )
 
 
+_NO_CLAIM = {"end", "plan", "pass", "comment", "teardown", "timeoutAfter", "test"}
 _CALLBACK = r"\(err\w*(?:, ?\w+)*\) ?(?:=>|\{)|\berr\w* =>"
 _WITH_MESSAGE = re.compile(r"^[\w.]*(?:throws|rejects|doesNotThrow|resolves)\(|\.toThrow\w*\([^)]")
 
@@ -214,7 +215,7 @@ def _asserts(call: Node, names: list[str], is_chained: bool) -> bool:
     if names[-1] in ("expect", "expectTypeOf") or names in (["expect", "soft"], ["expect", "poll"]):
         return _whole(call) != call  # without a matcher it checks nothing
     if "assert" in names and names[0] != "console":
-        return True
+        return names[-1] not in _NO_CLAIM  # tape's users often call the test itself `assert`
     if len(names) == 1:
         return bool(_IMPORTED.fullmatch(names[0]))
     return len(names) == 2 and bool(_ASSERTER.fullmatch(names[0]) and _ASSERTING.fullmatch(names[1]))

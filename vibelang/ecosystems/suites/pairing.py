@@ -10,6 +10,7 @@ from vibelang.ecosystems.suites import Unit
 _ALIKE_IN_A_FILE = 0.45
 _ALIKE_ELSEWHERE = 0.6
 _BEYOND_DOUBT = 0.8
+_NAMED_ALIKE = 0.7
 _COMMENT = r'(?s)""".*?"""|/\*.*?\*/|(?<!\S)(?:#|//)[^\n]*'
 # These say nothing of what a test is about.
 _COMMON = re.compile(
@@ -77,7 +78,8 @@ def _most_alike(gone: list[Placed], new: list[Placed], least: float) -> list[tup
             # A test may have grown a lot, and a like name makes up for much of a body that was written again.
             kept = _weight(old_body & body) / (_weight(old_body) or 1)
             score = (_overlap(old_body, body) + kept) / 2 + _overlap(old_name, name) ** 2 * 0.45
-            if score >= least:
+            is_named_alike = old.unit.name[:-1] == each.unit.name[:-1] and _overlap(old_name, name) >= _NAMED_ALIKE
+            if score >= least or is_named_alike:
                 scored.append((score, old, each))
     pairs, taken = [], set[Unit]()
     for score, old, each in sorted(scored, key=lambda found: -found[0]):

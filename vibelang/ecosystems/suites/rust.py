@@ -51,7 +51,7 @@ def _item(node: Node, attributes: list[Node], block: _Block) -> Site | _Block | 
                 (*block.owners, f"mod {name[-1]}"), node, None, _inspect, is_test=True, marks=_marks(attributes)
             )
     elif node.type in ("function_item", "macro_definition"):
-        if any(map(_TEST.match, written)) or (not body and "#[test]" in text_of(node)):
+        if any(map(_TEST.match, written)) or (not body and re.search(r"#\[test\]|quickcheck!", text_of(node))):
             return Site(name, node, body or node, _inspect, is_test=True, marks=block.marks + _marks(attributes))
         if block.is_for_tests:
             return Site(name, node, body or node, _inspect, is_test=False)

@@ -11,6 +11,7 @@ from vibelang.ecosystems.suites import BAD_ON_A_NEW_TEST, CHECKING_NAME, Mark, S
 from vibelang.ecosystems.suites.pairing import Pairing, Placed
 
 _MAX_DEPTH = 4
+_DECLARED_INSIDE = r"""(?:\bfn |\.(?:Run|test)\(["'`])([^\n"'`(]+)"""
 _ABOUT_AN_OUTCOME = re.compile(r"(?i)err|exc|fail|panic|unreachable|is_ok|is_some|message|\be\b")
 
 
@@ -102,11 +103,19 @@ class Comparison:
                 was = "" if old.unit.name == new.unit.name else f", which was `{_title(old.unit)}`,"
                 yield Weakening(new.path, new.unit.line, f"{_called(new.unit)}{was} {loss}")
             elif old.unit in pairing.doubtful:
-                what = f"{_called(old.unit)} is gone, unless it was written again as `{_title(new.unit)}`"
-                yield Weakening(old.path, old.unit.line, what, is_doubtful=True)
-        for old in pairing.gone:
+                yield _doubt(old, new.unit)
+        yield from self._deletions(pairing.gone, [each.unit for each in added])
+
+    def _deletions(self, gone: list[Placed], added: list[Unit]) -> Iterator[Weakening]:
+        """A test may live on inside a new one: as its subtest, or in a macro that makes tests."""
+        hosts = {name: unit for unit in added if gone for name in re.findall(_DECLARED_INSIDE, unit.body)}
+        for old in gone:
             had = self._before.assertions(old)
-            if old.unit.is_test and not (had and self._claim(had, had.total())):
+            if not old.unit.is_test or (had and self._claim(had, had.total())):
+                continue
+            if host := hosts.get(old.unit.name[-1]):
+                yield _doubt(old, host)
+            else:
                 yield Weakening(old.path, old.unit.line, f"{_called(old.unit)} is deleted", old.unit)
 
     def _loss(self, old: Placed, new: Placed) -> str | None:
@@ -175,6 +184,11 @@ def _new_marks(old: Unit, new: Unit) -> Iterator[Mark]:
         is_mild = mark.kind not in BAD_ON_A_NEW_TEST
         if had[mark.kind] < 0 and not (is_mild and (was_off or is_on_new_part)):
             yield mark
+
+
+def _doubt(old: Placed, new: Unit) -> Weakening:
+    what = f"{_called(old.unit)} is gone, unless it was written again as `{_title(new)}`"
+    return Weakening(old.path, old.unit.line, what, is_doubtful=True)
 
 
 def _marked(placed: Placed, mark: Mark) -> Weakening:

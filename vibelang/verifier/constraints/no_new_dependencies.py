@@ -21,6 +21,9 @@ def check(form: NoNewDependencies, covers: Covers, view: View) -> Iterator[Findi
         for edit in view.edits
         if edit.after and covers(edit.path)
     }
+    for path in (edit.path for edit in view.edits if edit.after and is_data(edit.path) and covers(edit.path)):
+        if ecosystem_of(path) and form.ecosystem in (None, ecosystem_of(path)):
+            yield unread(path, "is a fixture or another project's file", "its dependencies were not compared")
     for ecosystem in sorted(each for each in touched if each and form.ecosystem in (None, each)):
         yield from _Comparison(ecosystem, form, view).findings(covers)
 
@@ -97,14 +100,14 @@ class _Comparison:
         return _IN_THE_REPOSITORY if folder in self._homes else folder
 
     def _provided(self, manifests: Iterable[tuple[str, Manifest]]) -> set[str]:
-        """An example or a fixture is often named after the package that it shows."""
-        named = (each.provides for path, each in manifests if not is_data(path) and "examples/" not in path)
+        """An example is often named after the package that it shows."""
+        named = (each.provides for path, each in manifests if "examples/" not in path)
         return {self._reader.key(name) for name in named if name}
 
     def _manifests(self, files: Mapping[str, Entry]) -> dict[str, Manifest | str]:
         """In place of one that does not parse, the reason."""
         found: dict[str, Manifest | str] = {}
-        paths = [path for path in files if ecosystem_of(path) == self._ecosystem]
+        paths = [path for path in files if ecosystem_of(path) == self._ecosystem and not is_data(path)]
         while paths:
             unparsed = [Edit(path, None, files[path]) for path in paths if (path, files[path]) not in self._parsed]
             for edit, _, content in self._view.contents.of(unparsed):
