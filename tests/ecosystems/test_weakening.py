@@ -104,6 +104,7 @@ def after_edit(language, *edits):
         ("py", "assert cart.add(1) == 1", "try: assert cart.add(1)\n        except Exception: pass", "loses 1"),
         ("py", "        check_total(cart)\n", "", "loses 1 assertion"),
         ("py", "    assert cart.currency\n", "", "the helper `check_total` loses 1 assertion"),
+        ("py", "\n@pytest", "    def test_add(self): pass\n@pytest", "loses 3 assertions"),
         ("py", "def test_add", "def _test_add", "`TestCart > test_add` is deleted"),
         ("py", "class TestCart", "class Cart", "`Cart` is no longer where the test runner looks"),
         ("py", "[1, 2, 3]", "[1, 2]", "loses 1 of its 3 cases"),

@@ -1,4 +1,4 @@
-"""What a manifest declares. Each module beside this one is an ecosystem, with `read(path, text)` and `key(name)`."""
+"""What a manifest declares. Each ecosystem has a module here, with `read(path, text)` and `key(name)`."""
 
 import re
 from collections.abc import Iterator

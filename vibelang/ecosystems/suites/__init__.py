@@ -1,4 +1,4 @@
-"""The tests of a source file. Each module beside this one is a language, with `sites(root, path)`."""
+"""The tests of a source file. Each language has a module here, with `sites(root, path)`."""
 
 import re
 from collections.abc import Callable, Hashable, Iterator

@@ -1,7 +1,7 @@
 """pytest and unittest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from tree_sitter import Node
@@ -43,7 +43,7 @@ def _sites(block: Node, owners: tuple[str, ...], marks: tuple[Mark, ...], aliase
         elif _MAY_MARK.search(node.text or b""):
             marks += tuple(_block_marks(node, is_conditional, ".".join(owners) or "the file", aliases))
     inspect = partial(_inspect, aliases)
-    for node, is_conditional in definitions:
+    for node, is_conditional in _unshadowed(definitions):
         definition = node.child_by_field_name("definition") or node
         name, body = part(definition, "name"), definition.child_by_field_name("body")
         own = (*marks, Mark("skipped on a condition", line_of(node))) if is_conditional else marks
@@ -59,6 +59,15 @@ def _sites(block: Node, owners: tuple[str, ...], marks: tuple[Mark, ...], aliase
             elif not name.startswith("Test") and part(definition, "superclasses") in ("", "()", "(object)"):
                 own += (Mark("no longer where the test runner looks", line_of(node), name),)
             yield from _sites(body, (*owners, name), own, aliases)
+
+
+def _unshadowed(definitions: list[tuple[Node, bool]]) -> Iterable[tuple[Node, bool]]:
+    """A later definition of a name takes the place of an earlier one, whose tests then never run."""
+    live = {}
+    for node, is_conditional in definitions:
+        name = part(node.child_by_field_name("definition") or node, "name")
+        live[name, node.start_byte if is_conditional else None] = node, is_conditional
+    return live.values()
 
 
 def _statements(block: Node) -> Iterator[tuple[Node, bool]]:
