@@ -9,6 +9,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+_MOST_CHOICES = 300
+"""Comparing is slow, and a file may hold as many unknown names as known ones."""
+
 
 class Span(Struct, frozen=True, order=True, gc=False):
     """Offsets into `Source.text`, in code points. The end is exclusive."""
@@ -89,6 +92,8 @@ def closest(word: str, choices: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     by_folded = {choice.casefold(): choice for choice in choices}
+    if len(by_folded) > _MOST_CHOICES:
+        return None
     found = get_close_matches(word[:200].casefold(), by_folded, n=1, cutoff=0.66)
     return by_folded[found[0]] if found else None
 

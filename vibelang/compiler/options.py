@@ -21,19 +21,20 @@ class Lowered:
         self.spans: dict[Address, Span] = {(): clause.head_span}
         self.faults: list[Fault] = []
         self._fields: dict[str, Any] = dict(given)
+        self._lists: dict[str, list[object]] = {}
         model = _by_tag(models)[clause.kind]
         for field, value in zip(model.__struct_fields__, clause.values, strict=False):
             self._fields[field] = self._read(value, (field,))
         for option in clause.clauses:
             self._add(option, _field_types(model))
-        self.value: Any = model(**self._fields)
+        self.value: Any = model(**self._fields, **{field: tuple(each) for field, each in self._lists.items()})
 
     def _add(self, option: Clause, types: dict[str, Any]) -> None:
         field = option.kind if option.kind in types else "steps"
         if get_origin(types[field]) is tuple:
             self.spans.setdefault((field,), option.span)
-            so_far = self._fields.get(field, ())
-            self._fields[field] = (*so_far, *self._elements(option, field, len(so_far), get_args(types[field])[0]))
+            so_far = self._lists.setdefault(field, [])
+            so_far += self._elements(option, field, len(so_far), get_args(types[field])[0])
         elif field in self._fields:
             self.spans[field, option.span.start] = option.span
             message = f"`{option.head[0].raw}` is given twice"

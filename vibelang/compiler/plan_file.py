@@ -7,7 +7,7 @@ from vibelang.compiler.validation import plan_faults
 from vibelang.diagnostics import VibeError
 from vibelang.model.base import parse_json, to_json, validate
 from vibelang.model.constraints import AnyConstraint
-from vibelang.model.faults import Fault
+from vibelang.model.faults import Fault, expansion_faults
 from vibelang.model.plan import Citation, Citations, Contract, Plan, PlanDocument
 from vibelang.syntax.encoding import MAX_BYTES
 from vibelang.syntax.strings import quote
@@ -29,6 +29,8 @@ def read_plan(name: str, data: bytes) -> Contract:
         to_json(plan, ascii_only=False).encode()
     except UnicodeEncodeError:
         raise VibeError(f"{name} holds half of a surrogate pair", "Mend the `\\u` escape.") from None
+    for fault in expansion_faults((*plan.scope.allow, *plan.scope.forbid)):
+        raise VibeError(f"{name}: {fault.message}", fault.hint)
     checked, faults = _constraints(plan)
     if faults := [*plan_faults(plan), *faults]:
         lines = (f"{name}: {'.'.join(map(str, fault.address))}: {fault.message}" for fault in faults)

@@ -9,7 +9,7 @@ from vibelang.compiler.order import find_cycle
 from vibelang.compiler.slug import slug_of
 from vibelang.compiler.validation import MISSING, plan_faults
 from vibelang.diagnostics import CompileError, Diagnostic, Source, Span, closest
-from vibelang.model.faults import Fault
+from vibelang.model.faults import Fault, expansion_faults
 from vibelang.model.plan import Contract
 from vibelang.syntax.encoding import decode
 from vibelang.syntax.parser import parse
@@ -41,6 +41,12 @@ def compile_bytes(name: str, data: bytes) -> Vibefile:
 
 def compile_source(source: Source) -> Vibefile:
     document = parse(source)
+    patterns = [
+        v for top in document.declarations for clause in top.walk() for v in clause.values if v.role == "pattern"
+    ]
+    for fault in expansion_faults(value.text for value in patterns):
+        error = Diagnostic(fault.code, fault.message, source, patterns[int(fault.address[0])].span, fault.hint)
+        return Vibefile(document, (), (error,))
     declarations = tuple(Declaration(clause, source) for clause in document.declarations)
     errors = [*document.errors, *_layout_errors(document)]
     for declaration in declarations:

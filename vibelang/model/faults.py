@@ -1,11 +1,15 @@
 """What can be wrong with a model's values, whether they come from a Vibefile or from a plan.json."""
 
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from msgspec import Struct
 
 from vibelang.patterns import PatternError, parse_pattern
 
+MAX_REPEATS = 100_000
+MAX_FILE_EXPANSIONS = 20_000
 Address = tuple[str | int, ...]
 """The way from a model to one of its values, such as `("acceptance", 2, "needs", 0)`."""
 
@@ -42,7 +46,41 @@ def pattern_faults(field: str, patterns: Iterable[str]) -> Iterator[Fault]:
             yield Fault((field, number), "bad-pattern", f"the pattern `{pattern[:80]}` {error.message}", error.hint)
 
 
+def is_too_repetitive(expression: str) -> bool:
+    """`regex` writes each counted repeat out as it compiles, so a few nested ones would fill the memory."""
+    groups, last = [0], 0
+    for piece in re.finditer(r"\\.|\[(?:\\.|[^\]\\])*+\]|\{0*([0-9]+)[0-9,]*\}|.", expression, re.DOTALL):
+        if piece[0] == "(":
+            groups.append(0)
+            continue
+        if piece[1]:
+            added = last * (max(int(piece[1][:9]), 1) - 1)
+            last += added
+        else:
+            added = last = groups.pop() if piece[0] == ")" and len(groups) > 1 else 1
+        groups[-1] += added
+        if groups[-1] > MAX_REPEATS:
+            return True
+    return False
+
+
+def expansion_faults(patterns: Iterable[str]) -> Iterator[Fault]:
+    """The limit on one pattern's braces would still let a file expand to millions."""
+    total = 0
+    for number, pattern in enumerate(patterns):
+        with suppress(PatternError):
+            total += len(parse_pattern(pattern)) - 1 if "," in pattern else 0
+        if total > MAX_FILE_EXPANSIONS:
+            message = f"the braces of all patterns together have over {MAX_FILE_EXPANSIONS:,} expansions"
+            yield Fault((number,), "bad-pattern", message, "Use `*` in place of long lists.")
+            return
+
+
 def regex_faults(address: Address, expression: str) -> Iterator[Fault]:
+    if is_too_repetitive(expression):
+        hint = "Use `+` or `*` in place of large counts."
+        yield Fault(address, "bad-regex", f"this regular expression repeats over {MAX_REPEATS:,} times", hint)
+        return
     import regex
 
     try:

@@ -7,7 +7,7 @@ from vibelang.patterns.glob import Glob, parse_pattern
 
 
 class PatternSet:
-    """Patterns filed by their literal stem, so that a path meets only those that could match it.
+    """Patterns filed by their literal stem and a later literal segment, so that a path meets only a few.
 
     Paths are relative to the repository root, with `/` between segments. Methods answer with the pattern as written.
     """
@@ -15,10 +15,11 @@ class PatternSet:
     def __init__(self, patterns: Iterable[str], *, ignore_case: bool = False) -> None:
         self.patterns = tuple(patterns)
         self._ignore_case = ignore_case
-        self._by_stem: dict[tuple[str, ...], list[tuple[int, Glob]]] = {}
+        self._by_stem: dict[tuple[str, ...], dict[str | None, list[tuple[int, Glob]]]] = {}
         for number, pattern in enumerate(self.patterns):
             for glob in parse_pattern(self._canonical(pattern)):
-                self._by_stem.setdefault(glob.stem, []).append((number, glob))
+                literal = next((segment for segment in glob.segments[len(glob.stem) :] if "*" not in segment), None)
+                self._by_stem.setdefault(glob.stem, {}).setdefault(literal, []).append((number, glob))
 
     def __contains__(self, path: str) -> bool:
         return next(self._matching(self._split(path)), None) is not None
@@ -53,13 +54,13 @@ class PatternSet:
         return tuple(self._canonical(path).split("/"))
 
     def _all(self) -> Iterator[tuple[int, Glob]]:
-        return (found for globs in self._by_stem.values() for found in globs)
+        return (found for filed in self._by_stem.values() for globs in filed.values() for found in globs)
 
     def _matching(self, segments: tuple[str, ...]) -> Iterator[tuple[int, Glob]]:
         for depth in range(len(segments) + 1):
-            for found in self._by_stem.get(segments[:depth], ()):
-                if found[1].matches(segments):
-                    yield found
+            if filed := self._by_stem.get(segments[:depth]):
+                for literal in {None, *segments[depth:]}:
+                    yield from (found for found in filed.get(literal, ()) if found[1].matches(segments))
 
     def _earliest(self, found: Iterable[tuple[int, Glob]]) -> str | None:
         number = min((number for number, _ in found), default=None)
