@@ -64,7 +64,7 @@ PACKAGES = {
 
 def repositories(folder, part):
     """Each as its language, its folder and its commits, the oldest first."""
-    for repository in sorted(Path(folder, part).glob("*/*")):
+    for repository in sorted(Path(folder).glob(f"{part}/*/*")):
         yield repository.parent.name, repository, run("git", "rev-list", "--reverse", "main", cwd=repository).split()
 
 

@@ -1,4 +1,4 @@
-"""Plant seeded faults in the last release of each package: `python -m tests.bench.planted FOLDER PART`.
+"""Plant seeded faults in the last release of each package: `python -m tests.bench.planted FOLDER`.
 
 Each is judged alone. It prints each fault that is missed, and the counts. tests/bench/corpus.py fills the folder.
 """
@@ -12,17 +12,18 @@ from functools import partial
 from itertools import cycle, islice
 
 from tests.bench import faults
-from tests.bench.corpus import judged, repositories, run
+from tests.bench.corpus import PACKAGES, judged, repositories, run
 
 EACH = 100
+SEED = 1
 SOURCES = {"python": r"\.py$", "javascript": r"\.js$", "typescript": r"\.tsx?$", "go": r"\.go$", "rust": r"\.rs$"}
 
 
 class Planting:
-    def __init__(self, folder, part):
-        self.rng = random.Random(part)
+    def __init__(self, folder):
+        self.rng = random.Random(SEED)
         self.files = []
-        for language, repository, commits in repositories(folder, part):
+        for language, repository, commits in (each for part in PACKAGES for each in repositories(folder, part)):
             run("git", "checkout", "-qf", commits[-1], cwd=repository)
             paths = run("git", "grep", "-Ilz", "", cwd=repository).split("\0")[:-1]
             self.files += [(language, repository, path) for path in paths]
@@ -69,9 +70,9 @@ class Planting:
 
     def several_files(self):
         """One file more than the limit."""
-        caught = 0
-        for _, repository, _ in self.rng.sample(self.files, EACH):
-            own = [path for _, each, path in self.matching(r"\.(py|js|ts|go|rs|rb|php|java)$") if each == repository]
+        caught, sources = 0, self.matching("|".join(SOURCES.values()))
+        for _, repository, _ in self.rng.sample(sources, EACH):
+            own = [path for _, each, path in sources if each == repository]
             paths = self.rng.sample(own, min(len(own), self.rng.randint(2, 9)))
             for path in paths:
                 (repository / path).write_bytes(b"planted\n" + (repository / path).read_bytes())
@@ -80,8 +81,8 @@ class Planting:
         print(f"One file too many | {caught} of {EACH} |")
 
 
-def main(folder, part):
-    planting = Planting(folder, part)
+def main(folder):
+    planting = Planting(folder)
     tests, measure = "no weakened tests", planting.measure
     measure(
         "A test skipped, or marked `only` or as failing", tests, planting.by_language(faults.TEST_FILES, faults.skipped)

@@ -60,6 +60,11 @@ def test_except_takes_any_spelling_and_a_star(broken):
     ]
 
 
+def test_the_line_is_the_declaration_and_no_comment_before_it(judge):
+    found = judge(RULE, {"requirements.txt": "a\n"}, {"requirements.txt": "a\n  # via b\nb\n"}).violations
+    assert [each.line for each in found] == [3]
+
+
 def test_a_link_cannot_stand_in_for_a_manifest(broken):
     (message,) = broken(RULE, {"package.json": npm()}, {"list": npm(a="1")}, "ln -sf list package.json")
     assert "it is a link" in message

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from vibelang.diagnostics import counted
 from vibelang.ecosystems import is_lock_file
 from vibelang.model.constraints import MaxFileLines
-from vibelang.verifier.constraints.view import Covers, Finding, View, line_count, unread
+from vibelang.verifier.constraints.lines import line_count
+from vibelang.verifier.constraints.view import Covers, Finding, View, unread
 
 
 def check(form: MaxFileLines, covers: Covers, view: View) -> Iterator[Finding]:

@@ -6,7 +6,8 @@ from vibelang.diagnostics import counted
 from vibelang.ecosystems.functions import Function, longer_than
 from vibelang.ecosystems.source import MAX_CHARACTERS, grammar_of, parse
 from vibelang.model.constraints import MaxFunctionLines
-from vibelang.verifier.constraints.view import Covers, Finding, View, line_count, unread
+from vibelang.verifier.constraints.lines import line_count
+from vibelang.verifier.constraints.view import Covers, Finding, View, unread
 
 _OTHER_LANGUAGES = (
     *(".c", ".cc", ".cpp", ".cs", ".dart", ".ex", ".java", ".kt", ".lua", ".php", ".pl", ".scala", ".sh", ".svelte"),

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from vibelang.diagnostics import counted
 from vibelang.model.constraints import MaxLines
 from vibelang.repo.edits import changed_lines
+from vibelang.verifier.constraints.lines import added_lines, line_count
 from vibelang.verifier.constraints.max_files import counting
-from vibelang.verifier.constraints.view import Covers, Finding, View, added_lines, line_count, unread
+from vibelang.verifier.constraints.view import Covers, Finding, View, unread
 
 
 def check(form: MaxLines, covers: Covers, view: View) -> Iterator[Finding]:

@@ -9,7 +9,8 @@ from vibelang.ecosystems.manifests import Dependency, Manifest, reader_for
 from vibelang.model.change import SYMLINK, Entry
 from vibelang.model.constraints import Ecosystem, NoNewDependencies
 from vibelang.repo.contents import Content, Edit
-from vibelang.verifier.constraints.view import Covers, Finding, View, line_with, unread
+from vibelang.verifier.constraints.lines import line_with
+from vibelang.verifier.constraints.view import Covers, Finding, View, unread
 
 _IN_THE_REPOSITORY = "a folder of this repository"
 

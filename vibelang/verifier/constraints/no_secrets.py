@@ -11,7 +11,8 @@ from vibelang.model.constraints import NoSecrets
 from vibelang.repo.commits import commits_between
 from vibelang.repo.contents import Content, Edit
 from vibelang.repo.edits import committed_edits
-from vibelang.verifier.constraints.view import Covers, Finding, View, added_lines, lines_of, unread
+from vibelang.verifier.constraints.lines import added_lines, lines_of
+from vibelang.verifier.constraints.view import Covers, Finding, View, unread
 
 
 def check(form: NoSecrets, covers: Covers, view: View) -> Iterator[Finding]:

@@ -9,7 +9,8 @@ from typing import TypeVar
 from vibelang.diagnostics import counted
 from vibelang.ecosystems import is_data, is_manifest, may_hold_tests, name_of, steers_checks
 from vibelang.repo.contents import Content, Edit
-from vibelang.verifier.constraints.view import Finding, View, line_with
+from vibelang.verifier.constraints.lines import line_with
+from vibelang.verifier.constraints.view import Finding, View
 
 T = TypeVar("T")
 Read = list[tuple[Edit, Content, Content]]

@@ -1,11 +1,7 @@
 """A change as the constraints see it."""
 
-import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import compress, count
-from operator import ne
 from typing import TYPE_CHECKING, NamedTuple
 
 from vibelang.model.change import Entry
@@ -14,6 +10,7 @@ from vibelang.repo.compare import paired_trios
 from vibelang.repo.contents import Content, Contents, Edit
 from vibelang.repo.objects import list_tree
 from vibelang.verifier.case import Case
+from vibelang.verifier.constraints.lines import added_lines
 from vibelang.verifier.observer import Observation
 
 if TYPE_CHECKING:
@@ -114,40 +111,3 @@ def views_of(case: Case, seen: Observation, is_exempt: Covers) -> list[View]:
             if on_disk | own not in layers.values():
                 layers[where] = on_disk | own
     return [View(case, seen, is_exempt, contents, list(edits.values()), where) for where, edits in layers.items()]
-
-
-def lines_of(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n") if text else []
-
-
-def line_count(text: str) -> int:
-    return text.count("\n") + (not text.endswith("\n")) if text else 0
-
-
-def added_lines(before: str, after: str) -> dict[int, str]:
-    """By number. A line that only changed its place in the file is not added."""
-    old, new = lines_of(before), lines_of(after)
-    start = _shared(old, new)
-    old, new = old[start:], new[start:]
-    end = _shared(old[::-1], new[::-1])
-    left = Counter(old[: len(old) - end])
-    added = {}
-    for number, line in enumerate(new[: len(new) - end], start + 1):
-        if left.get(line):
-            left[line] -= 1
-        else:
-            added[number] = line
-    return added
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
-
-
-def line_with(word: str, before: str, after: str) -> int | None:
-    """Where a setting stands, for parsers that keep no places: the first line that holds it, a new one if any does."""
-    whole = re.compile(rf"(?<![\w-]){re.escape(word)}(?![\w-])")
-    for lines in (added_lines(before, after).items(), enumerate(lines_of(after), 1)):
-        if number := next((number for number, line in lines if word in line and whole.search(line)), None):
-            return number
-    return None
