@@ -75,6 +75,10 @@ def test_one_that_does_not_parse_says_why(path):
         read(path, "{ ] not ( this\n")
 
 
+def test_a_lone_carriage_return_ends_a_comment_as_it_does_for_pip():
+    assert [each.name for each in read("requirements.txt", "a  # why\rb\r").dependencies] == ["a", "b"]
+
+
 def read_by_all(path, text):
     for reading in (read, exclusions, steering_parts):
         with suppress(ValueError):

@@ -35,7 +35,7 @@ def located(name: str, place: str) -> Dependency:
 
 def read_requirements(text: str) -> Manifest:
     manifest = Manifest()
-    uncommented = re.sub(r"(?m)(?:^|[ \t])#.*", "", text)
+    uncommented = re.sub(r"(?m)(?:^|[ \t])#.*", "", "\n".join(text.splitlines()))  # pip's idea of a line
     for line in filter(None, map(str.strip, uncommented.replace("\\\n", "").split("\n"))):
         option = _OPTION.fullmatch(line)
         if not option:
