@@ -56,7 +56,7 @@ def run(
     from vibelang.agents.choose import AgentChoice
     from vibelang.repo.git import Repository
     from vibelang.runner.request import Request
-    from vibelang.runner.series import run as run_changes
+    from vibelang.runner.run import run as run_changes
     from vibelang.verifier.case import Options
 
     if max_attempts is not None and max_attempts < 1:

@@ -81,3 +81,14 @@ def test_a_committed_change_never_takes_in_the_next_ones_half_made_work(box):
     (box.outside / "ready").touch()
     box.run("true", "--commit", "--continue")
     assert box.sh("git log --format=%s").split() == ["b", "a", "start"]
+
+
+def test_a_hooks_own_log_and_a_stale_lock_do_not_stop_the_commit(box):
+    with_hook(box.start(), "date > lint.txt").run(f"{GOOD_EDIT}; touch .git/index.lock", "--commit")
+    assert box.sh("git log -1 --format=%s; git status --porcelain") == "tidy\n?? lint.txt"
+
+
+def test_a_commit_that_differs_from_the_checked_files_does_not_stay(box):
+    swap = "git update-index --cacheinfo 100644,$(echo broken | git hash-object -w --stdin),app/main.py"
+    assert "differ" in with_hook(box.start(), swap).run(GOOD_EDIT, "--commit", status=1).out
+    assert box.sh("git log --format=%s") == "start"

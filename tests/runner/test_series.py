@@ -59,3 +59,11 @@ def test_an_after_outside_the_run_is_a_notice_until_it_is_done(box):
     box.run(WRITE, "--commit", file=".vibe/changes/a.vibe")
     box.sh("rm -r .git/vibe")
     assert box.run(WRITE, "--json").notices == []
+
+
+def test_a_folder_leaves_out_what_has_landed(box):
+    box.start(step("a")).run(WRITE, "--commit")
+    box.commit("rm -r .git/vibe; echo later >> app/a")
+    assert "nothing to run" in box.run(WRITE, file=".vibe/changes").out
+    box.write({".vibe/changes/b.vibe": step("b", 'after "a"')})
+    assert box.run(WRITE, "--json", file=".vibe/changes").notices == [] and box.noted("order") == "ab"

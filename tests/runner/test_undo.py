@@ -7,6 +7,7 @@ SUBMODULE = (
     'git init -q "$OUT/dep"; (cd "$OUT/dep"; echo 1 > a; git add a; git commit -qm one)\n'
     'git submodule -q add "$OUT/dep" lib; git commit -qm lib; echo mine >> lib/a'
 )
+FILTER = "git config filter.strip.clean 'grep -v ^output'; echo 'README.md filter=strip' > .gitattributes"
 NESTED = "git init -q own; cd own; echo 1 > a; git add a; git commit -qm one; echo mine > b"
 CONFLICT = "git branch other; for b in other main; do git switch -q $b; echo $b > README.md; git commit -qam $b; done"
 
@@ -38,6 +39,18 @@ CONFLICT = "git branch other; for b in other main; do git switch -q $b; echo $b 
         (SUBMODULE, "rm -rf lib"),
         (NESTED, "echo theirs > own/b"),
         (NESTED, "rm -rf own"),
+        (SUBMODULE, "git mv lib other"),
+        (SUBMODULE, "git submodule deinit -q -f lib; git rm -qf lib; rm -rf .git/modules/lib"),
+        ("git worktree add -q inside; echo mine > inside/notes", "git worktree remove -f inside"),
+        ("chmod 600 README.md", "rm README.md"),
+        (f"{FILTER}; echo 'output: 42' >> README.md; git add README.md", "echo theirs > README.md"),
+        ("git config core.autocrlf true", "echo theirs >> README.md"),
+        ("echo '* text=auto' > .gitattributes", r"sed -i 's/$/\r/' README.md"),
+        ("true", "echo '* text eol=crlf' > .gitattributes; rm README.md; git checkout -q README.md"),
+        ("mkdir app/vendor; echo mine > app/vendor/a", "git mv app lib"),
+        ("echo mine > .env", "rm .env; mkdir .env"),
+        ("git sparse-checkout set app billing .vibe", "git sparse-checkout disable"),
+        ("true", "echo nonsense > .git/index"),
     ],
     ids=lambda script: script[-28:],
 )
@@ -123,3 +136,20 @@ def test_a_restore_that_stops_half_way_can_be_finished(box):
     assert box.everything() == before
     box.vibe("redo")
     assert box.read("app/new") == "" and "cheap" in box.read("billing/tax.py")
+
+
+def test_undo_does_not_reach_past_a_workspace_or_unverified_commits(box):
+    box.start().run(GOOD_EDIT, "--commit")
+    box.write({"b.vibe": vibefile(title="b")})
+    box.run(GOOD_EDIT, "--worktree", file="b.vibe")
+    assert "in a workspace" in box.vibe("undo", status=2).err
+    box.vibe("run", "b.vibe")
+    box.commit("echo mine > notes.txt")
+    assert "HEAD has moved" in box.vibe("undo", status=2).err
+
+
+def test_redo_keeps_the_work_of_a_later_change(box):
+    box.start(vibefile(acceptance='run "false"', more="rollback revert") + vibefile(title="b"))
+    box.run('echo x > app/$(head -1 "$VIBE_PROMPT_FILE" | cut -c3-)', status=1)
+    box.vibe("redo")
+    assert box.sh("git status --porcelain") == "?? app/b\n?? app/tidy"

@@ -38,10 +38,7 @@ def test_a_worktree_run_leaves_a_branch_that_passes_the_gate(box):
 
 def test_failed_work_is_kept_and_can_be_continued(box):
     box.start(vibefile(more="rollback revert"))
-    assert (
-        "refs/vibe/unfinished/tidy"
-        in box.run(f"{GOOD_EDIT}; {BAD_EDIT}; truncate -s 21M app/big", "--worktree", status=1).out
-    )
+    assert "refs/vibe/unfinished/tidy" in box.run(f"{GOOD_EDIT}; {BAD_EDIT}; touch app/new", "--worktree", status=1).out
     assert box.sh("git branch --list 'vibe/*'") == ""
     assert box.run("true", "--worktree", "--continue", "--json", status=1).violations == [
         ("forbidden", "billing/tax.py")
@@ -49,8 +46,8 @@ def test_failed_work_is_kept_and_can_be_continued(box):
     box.run('cat > "$OUT/prompt"; git checkout main -- billing', "--worktree", "--continue")
     assert "billing/tax.py is forbidden" in box.noted("prompt")
     assert box.sh("git diff --name-only main vibe/tidy; git rev-list --count vibe/tidy").split() == [
-        "app/big",
         "app/main.py",
+        "app/new",
         "2",
     ]
 
@@ -149,3 +146,22 @@ def test_ctrl_c_with_four_agents_keeps_their_work_and_leaves_nothing_running(box
 def test_what_stops_a_workspace_is_named(box, files, executor, said):
     assert said in box.start(files=files).vibe("run", VIBEFILE, "--worktree", "--executor", executor, status=2).err
     assert_nothing_is_left(box)
+
+
+def test_a_file_that_is_only_untracked_stays_on_disk(box):
+    box.start(vibefile('allow "**"')).run("git rm -q --cached README.md; echo README.md >> .gitignore", "--jobs", "2")
+    assert box.read("README.md") and "README.md" not in box.sh("git ls-files")
+
+
+def test_an_ignored_file_of_the_users_is_not_written_over(box):
+    box.start(vibefile('allow "**"')).write({".env": "KEY=mine\n"})
+    box.run("echo KEY=theirs > .env; git add -f .env", "--jobs", "2", status=1)
+    assert box.read(".env") == "KEY=mine\n"
+
+
+def test_setups_files_stay_out_and_the_users_stash_comes_back(box):
+    box.start(vibefile(more="rollback revert"), {".vibe/config.json": '{"setup": "touch made"}'})
+    box.sh("echo mine >> README.md; git stash -q")
+    box.run("git stash drop", "--worktree", status=1)
+    box.run(f"{GOOD_EDIT}; git add -A; git commit -qm x", "--worktree")
+    assert box.sh("git stash list") and box.sh("git diff --name-only main vibe/tidy") == "app/main.py"

@@ -53,7 +53,7 @@ def test_gc_says_what_goes_and_keeps_what_undo_and_redo_need(box):
     box.run(f"{BAD_EDIT}; git init -q inner", file="b.vibe", status=1)
     assert "Nothing to remove" in box.vibe("gc").out
     listed = box.vibe("gc", "--older-than", "0", "--dry-run", "--json").json
-    assert len(listed["states"]) == 3 and "KEY=old" in box.sh("cat .git/vibe/files/*")
+    assert listed["kept"] == 2 and "KEY=old" in box.sh("cat .git/vibe/files/*")
     said = box.vibe("gc", "--older-than", "0").out
     assert all(state["id"] in said for state in listed["states"]) and "the start of tidy" in said
     assert (

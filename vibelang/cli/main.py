@@ -53,8 +53,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt as interrupt:  # click would swallow its text
-            click.echo(f"\nInterrupted. {interrupt}".rstrip(), err=True)
-            return INTERRUPTED
+            raise click.Abort(str(interrupt)) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -72,7 +71,9 @@ def run(arguments: list[str]) -> int:
     except click.exceptions.NoArgsIsHelpError as help_wanted:
         click.echo(help_wanted.format_message())
         return 0
-    except click.Abort:
+    except click.Abort as interrupt:
+        click.echo(f"\nInterrupted. {interrupt}".rstrip(), err=True)
+        _answer_in_json(VibeError("interrupted", str(interrupt)), arguments)
         return INTERRUPTED
     except click.ClickException as error:
         context = error.ctx if isinstance(error, click.UsageError) else None
@@ -81,7 +82,8 @@ def run(arguments: list[str]) -> int:
         problem = as_vibe_error(error)
     except Exception as error:
         problem = VibeError(f"vibe has a fault of its own: {error!r}", _where_to_look())
-    _show(problem, _wants_json(arguments))
+    _show(problem)
+    _answer_in_json(problem, arguments)
     return 2
 
 
@@ -91,15 +93,19 @@ def _wants_json(arguments: list[str]) -> bool:
     return "--json" in words or (("--format", "json") in pairwise(words) and "--output" not in words)
 
 
-def _show(problem: VibeError, as_json: bool) -> None:
-    from vibelang.model.verdict import NoVerdict
+def _show(problem: VibeError) -> None:
     from vibelang.report.errors import render_error
-    from vibelang.report.json_report import render_json
     from vibelang.report.palette import Palette
 
     with suppress(OSError):
         print(render_error(problem, Palette(sys.stderr)), file=sys.stderr)
-    if as_json:
+
+
+def _answer_in_json(problem: VibeError, arguments: list[str]) -> None:
+    from vibelang.model.verdict import NoVerdict
+    from vibelang.report.json_report import render_json
+
+    if _wants_json(arguments):
         with suppress(OSError):
             sys.stdout.write(render_json(NoVerdict(False, "error", str(problem))))
 

@@ -10,11 +10,10 @@ from vibelang.process.background import Background
 from vibelang.repo.folders import files_beneath
 from vibelang.repo.git import Repository
 from vibelang.repo.refs import list_refs
-from vibelang.repo.state import capture
 from vibelang.rules.base import default_branch
 from vibelang.store.layout import CHANGES, PLAN_NAME, RESULT_BRANCHES, RUNS, is_contract_path
 from vibelang.store.ledger import Ledger, Round
-from vibelang.store.passes import awaits_commit, edited_since
+from vibelang.store.passes import awaits_commit, edited_since, present_state
 
 Standing = Literal["planned", "running", "passed", "stale", "failed", "waiting", "landed"]
 _Finding = tuple[Standing, str, str | None]
@@ -44,9 +43,9 @@ class _Survey:
         self._repo = repo
         self._prefix = "" if here == repo.root else os.path.relpath(repo.root, here) + "/"
         self._flags = "" if f"{here}/".startswith(f"{repo.root}/") else f" --repo {shlex.quote(repo.root)}"
-        capturing = Background(lambda: capture(repo))
         refs = Background(lambda: (default_branch(repo), list_refs(repo, RESULT_BRANCHES)))
         self._ledger, cache = Ledger(repo), StatusCache(repo)
+        capturing = Background(lambda: present_state(repo, self._ledger))
         on_disk = sorted(filter(is_contract_path, files_beneath(repo.root, CHANGES)))
         elsewhere = [rounds[-1].started.file for rounds in self._ledger.by_slug.values()]
         self._declared = cache.declared(dict.fromkeys(filter(None, (*on_disk, *elsewhere))))

@@ -45,7 +45,7 @@ class Notice(Model, frozen=True):
     message: str
     line: int | None = None
     command: str | None = None
-    """What to type to restore what was taken back."""
+    """What to type to restore what the agent changed."""
 
 
 class Check(Model, frozen=True):

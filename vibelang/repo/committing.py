@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from vibelang.process.environment import command_environment
 from vibelang.repo.git import Repository
-from vibelang.repo.index import index_info, refresh_index, scratch_index
+from vibelang.repo.index import refresh_index, scratch_index, set_staged
 from vibelang.repo.objects import diff_trees
 from vibelang.repo.refs import head_commit
 from vibelang.repo.state import State
@@ -35,6 +35,6 @@ def commit_paths(repo: Repository, state: State, paths: Collection[str], message
             return output.read().decode(errors="replace")
     committed = {path: new for path, (_, new) in diff_trees(repo, state.head, head_commit(repo)).items()}
     staged = {path: state.paths[path].head for path in paths} | committed
-    repo.run("update-index", "-z", "--index-info", stdin=index_info(repo, staged))
+    set_staged(repo, staged)
     refresh_index(repo)
     return None

@@ -49,7 +49,9 @@ def compare(
     changes = {}
     for path, (then, current) in pairs.items():
         differing = [current.work] if current.work != then.work else []
-        differing += [entry for entry in (current.index, current.head) if entry not in then and not alone]
+        # Of a repository with uncommitted work, the index can hold only the commit.
+        held = (*then, then.work and Entry(then.work.mode, then.work.oid.partition("+")[0]))
+        differing += [entry for entry in (current.index, current.head) if entry not in held and not alone]
         if not differing:
             continue
         before = then.work if current.work != then.work else then.work or then.index or then.head

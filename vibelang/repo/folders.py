@@ -8,6 +8,8 @@ from itertools import takewhile
 from vibelang.repo.git import Repository, nul_ended, records
 from vibelang.repo.state import State, folders_of
 
+PERSONAL_RULES = ".git/personal-ignore"
+
 
 def untracked_folders(repo: Repository, state: State) -> dict[str, int]:
     """Each folder that is not ignored and may hold no tracked file, with its permissions."""
@@ -45,7 +47,10 @@ def has_tracked_files(repo: Repository, commit: str, folder: str) -> bool:
 
 
 def ignored_under(repo: Repository, rules: Mapping[str, bytes], names: Collection[str]) -> set[str]:
-    """Which names would be ignored if these were the only ignore files. A folder's name ends with `/`."""
+    """Which names would be ignored if these were the only ignore files. A folder's name ends with `/`.
+
+    The rules under `PERSONAL_RULES` are those of the user's own ignore file.
+    """
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="vibe-ignore-") as folder:
@@ -57,15 +62,22 @@ def ignored_under(repo: Repository, rules: Mapping[str, bytes], names: Collectio
                 file.write(content)
         for name in names:
             os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
-        personal = repo.ask("config", "--path", "core.excludesFile")
-        settings = ("-c", f"core.excludesFile={repo.path(personal)}") if personal else ()
-        asked = {f"./{name.rstrip('/')}": name for name in names}
-        answer = Repository(folder, inherit=False).call(
-            *(*settings, "check-ignore", "--no-index", "-z", "--stdin"),
-            stdin=nul_ended(asked),
-            env={"GIT_LITERAL_PATHSPECS": None},
+        return ignored_among(
+            Repository(folder, inherit=False), names, "-c", f"core.excludesFile={folder}/{PERSONAL_RULES}"
         )
-        return {asked[name] for name in records(answer.stdout)}
+
+
+def ignoring_everything(repo: Repository, folders: Collection[str]) -> set[str]:
+    """The folders in which a new file of any name would be ignored."""
+    return {os.path.dirname(name) for name in ignored_among(repo, [f"{folder}/vibe-any-name" for folder in folders])}
+
+
+def ignored_among(repo: Repository, names: Collection[str], *settings: str) -> set[str]:
+    if not (asked := {f"./{name.rstrip('/')}": name for name in names}):
+        return set()
+    arguments = (*settings, "check-ignore", "--no-index", "-z", "--stdin")
+    answer = repo.call(*arguments, stdin=nul_ended(asked), env={"GIT_LITERAL_PATHSPECS": None})
+    return {asked[name] for name in records(answer.stdout)}
 
 
 def _children(folder: str) -> list[os.DirEntry[str]]:

@@ -26,7 +26,6 @@ _SETTINGS = (
     "color.ui=false",
     "submodule.recurse=false",
 )
-_FLAGS = [word for setting in _SETTINGS for word in ("-c", setting)]
 _ENVIRONMENT: dict[str, str | None] = {
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_GRAFT_FILE": "/dev/null/none",
@@ -58,6 +57,8 @@ class Repository:
         if not os.path.isdir(folder):
             raise NoRepository(f"there is no folder {folder}", "Give `--repo` the folder of a git repository.")
         self.root = folder
+        self.overrides: list[str] = []
+        """Settings for every call, as `key=value`."""
         self._environment = merged(os.environ, _ENVIRONMENT, {} if inherit else dict.fromkeys(GIT_LOCATION))
         self.program = _find_git()
         wanted = ("--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "index", "--show-object-format")
@@ -81,7 +82,11 @@ class Repository:
         self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str | None] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
         return subprocess.run(
-            [self.program, *_FLAGS, *arguments],
+            [
+                self.program,
+                *(word for setting in (*_SETTINGS, *self.overrides) for word in ("-c", setting)),
+                *arguments,
+            ],
             cwd=self.root,
             env=merged(self._environment, env) if env else self._environment,
             input=stdin,

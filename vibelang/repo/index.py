@@ -19,21 +19,18 @@ _hashes: WeakKeyDictionary[Repository, dict[tuple[str, Entry | None, Signature],
 class IndexFacts(NamedTuple):
     masked: dict[str, Entry]
     """What `git status` would not look at: `assume-unchanged`, and `skip-worktree` outside a sparse checkout."""
-    omitted: set[str]
-    """What a sparse checkout leaves out."""
     submodules: dict[str, Entry]
 
 
 def index_facts(repo: Repository) -> IndexFacts:
-    facts = IndexFacts({}, set(), {})
+    facts = IndexFacts({}, {})
     found = _unusual_entries(repo)
     sparse = any(line[:1] in b"Ss" for line in found) and repo.ask("config", "--bool", "core.sparseCheckout") == "true"
     for line in found:
         details, path = os.fsdecode(line).split("\t", 1)
         tag, mode, oid, stage = details.split()
         if sparse and tag in "Ss":
-            facts.omitted.add(path)
-            continue
+            continue  # git has cleared the flag of those that are on disk
         if mode == SUBMODULE:
             facts.submodules[path] = Entry(mode, oid)
         if (tag == "S" or tag.islower()) and stage == "0":
@@ -52,6 +49,14 @@ def _unusual_entries(repo: Repository) -> list[bytes]:
     return found
 
 
+def left_out_of_sparse_checkout(repo: Repository) -> set[str]:
+    """By the index alone, whether or not the files are on disk."""
+    if repo.ask("config", "--bool", "core.sparseCheckout") != "true":
+        return set()
+    listed = records(repo.run("-c", "sparse.expectFilesOutsideOfPatterns=true", "ls-files", "-vz"))
+    return {line[2:] for line in listed if line[0] in "Ss"}
+
+
 class ScratchIndex:
     def __init__(self, repo: Repository, path: str) -> None:
         self.path = path
@@ -62,7 +67,7 @@ class ScratchIndex:
 
     def put(self, entries: Mapping[str, Entry | None]) -> None:
         if entries:
-            self.run("update-index", "-z", "--index-info", stdin=index_info(self._repo, entries))
+            self.run("update-index", "-z", "--index-info", stdin=_index_info(self._repo, entries))
 
     def add_from_disk(self, paths: Iterable[str]) -> None:
         self.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_ended(paths))
@@ -84,7 +89,12 @@ def scratch_index(repo: Repository, *, copy: bool = False) -> Iterator[ScratchIn
         yield ScratchIndex(repo, path)
 
 
-def index_info(repo: Repository, entries: Mapping[str, Entry | None]) -> bytes:
+def set_staged(repo: Repository, entries: Mapping[str, Entry | None]) -> None:
+    """In the user's own index."""
+    repo.run("update-index", "-z", "--index-info", stdin=_index_info(repo, entries))
+
+
+def _index_info(repo: Repository, entries: Mapping[str, Entry | None]) -> bytes:
     """Input for `update-index --index-info`. Removals come first, to make room."""
     absent = Entry("0", "0" * len(repo.empty_tree))
     ordered = sorted(entries.items(), key=lambda pair: pair[1] is not None)

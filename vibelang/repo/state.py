@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Collection, Iterable, Iterator
+from hashlib import sha256
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field, structs
@@ -47,8 +48,27 @@ class State(Struct, frozen=True):
     """Submodules and nested repositories."""
 
     def without(self, untracked: Collection[str]) -> "State":
+        """The paths may lead into nested repositories."""
         paths = {path: trio for path, trio in self.paths.items() if path not in untracked}
-        return structs.replace(self, paths=paths)
+        nested = dict(self.nested)
+        for name, inner in self.nested.items():
+            if within := {path.removeprefix(f"{name}/") for path in untracked if path.startswith(f"{name}/")}:
+                nested[name] = inner.without(within)
+                trio, work = paths.pop(name, None), nested[name].entry
+                if trio and not trio.head == trio.index == work:
+                    paths[name] = trio._replace(work=work)
+        return structs.replace(self, paths=paths, nested=nested)
+
+    def untracked(self) -> Iterator[tuple[str, Entry | None]]:
+        """Those of nested repositories too."""
+        yield from ((path, trio.work) for path, trio in self.paths.items() if trio.is_untracked)
+        for name, inner in self.nested.items():
+            yield from ((f"{name}/{path}", entry) for path, entry in inner.untracked())
+
+    @property
+    def entry(self) -> Entry:
+        """What stands for this repository in the one around it."""
+        return Entry(SUBMODULE, f"{self.head}+{_digest(sorted(self.paths.items()))}" if self.paths else self.head)
 
     def only(self, layer: Layer) -> "State":
         """The state in which the index and the working tree are the tree named."""
@@ -142,19 +162,20 @@ def open_nested(repo: Repository, path: str) -> Repository | None:
 def _folder_entry(
     repo: Repository, path: str, index: Entry | None, since: State | None
 ) -> tuple[Entry | None, State | None]:
-    from hashlib import sha256
-
     if inner_repo := open_nested(repo, path):
         inner = capture(inner_repo, since)
-        uncommitted = sha256(ascii(inner.paths).encode()).hexdigest()[:16]
-        return Entry(SUBMODULE, f"{inner.head}+{uncommitted}" if inner.paths else inner.head), inner
+        return inner.entry, inner
     is_submodule = index is not None and index.mode == SUBMODULE
     names = sorted(os.listdir(repo.path(path)))
-    if is_submodule and not names:
+    if is_submodule and not names and since is None:
         return index, None  # not checked out
     if is_submodule or ".git" in names:
-        return Entry(SUBMODULE, PRIVATE + sha256(ascii(names).encode()).hexdigest()), None
+        return Entry(SUBMODULE, PRIVATE + _digest(names)), None
     return None, None
+
+
+def _digest(value: object) -> str:
+    return sha256(ascii(value).encode()).hexdigest()[:32]
 
 
 def _newly_hidden(repo: Repository, found: Scan, since: State) -> list[str]:

@@ -82,7 +82,13 @@ class Attempts:
         seen.is_idle = self._is_idle = self._is_idle and seen.code == (last.code if last else {})
         self.saved.append(self._warden.save(seen.state))
         self._folder.write_contract()
-        if self._work and self._work.exit_code in _CANNOT_RUN and not (seen.code or seen.violations):
+        start = self._run.start.state
+        is_untouched = (seen.state.head, seen.state.paths, seen.watched) == (
+            start.head,
+            start.paths,
+            self._run.start.watched,
+        )
+        if self._work and self._work.exit_code in _CANNOT_RUN and is_untouched and not seen.violations:
             said = "\n".join(self._work.output.splitlines()[-5:])[-1000:]
             message = f"the executor could not be run (exit {self._work.exit_code})\n{said}".rstrip()
             raise VibeError(message, "Check the command, and that its program is installed and on PATH.")

@@ -10,8 +10,10 @@ from vibelang.repo.objects import diff_trees
 from vibelang.repo.refs import open_operation, set_head
 from vibelang.repo.state import State
 from vibelang.rules.trailers import CHANGE, VERIFIED
+from vibelang.store.git_locks import wait_for_locks
 from vibelang.verifier.case import Case
 from vibelang.verifier.judge import judge
+from vibelang.verifier.leavings import remember_litter
 from vibelang.verifier.observer import Observation
 from vibelang.verifier.saved_run import SavedRun
 
@@ -27,17 +29,25 @@ def commit_change(
     if obstacle := _obstacle(run, case.observer.start, seen):
         waiting = (f"Nothing was committed: {obstacle}. Commit by hand, with the line `{CHANGE}: {contract.slug}`.",)
         return structs.replace(verdict, passed=False, outcome="needs-person", waiting=waiting), seen, ""
+    wait_for_locks(repo, state.branch)
     with case.progress.working("git commit"):
         refusal = commit_paths(repo, state, paths, commit_message(contract, verdict, agent, message))
-    after = case.observer.observe(case.observer.capture())
+    hooked = case.observer.capture()
+    remember_litter(case, seen, hooked)
+    after = case.observer.observe(hooked)
     if refusal is not None:
         return with_failed_step(verdict, "git commit", "git or a hook refused", refusal), after, _RETRY
     committed = diff_trees(repo, state.head, after.state.head)
-    as_judged = all(path in paths and new == state.paths[path].work for path, (_, new) in committed.items())
+    untracked = {path for path, (_, new) in committed.items() if new is None}
+    as_judged = all(path in paths and new in (None, state.paths[path].work) for path, (_, new) in committed.items())
     if not as_judged or after.code != seen.code or after.violations:
         case.progress.say("A hook changed files, so the commit is verified again.")
         again, after = judge(case, after)
         verdict = structs.replace(again, attempts=verdict.attempts)
+        if verdict.passed and (unchecked := sorted(committed.keys() & after.state.paths.keys() - untracked)):
+            verdict = with_failed_step(
+                verdict, "git commit", f"a hook made {unchecked[0]} differ from the file that was checked"
+            )
         if not verdict.passed:  # the commit must not stay, since it says that it was verified
             set_head(repo, state.branch, state.head)
             return verdict, case.observer.observe(case.observer.capture()), _RETRY

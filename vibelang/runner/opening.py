@@ -8,10 +8,11 @@ from vibelang.model.progress import Progress
 from vibelang.process.job import new_marker
 from vibelang.process.signals import uninterrupted
 from vibelang.repo.git import Repository
-from vibelang.repo.state import State, capture
+from vibelang.repo.state import State
 from vibelang.runner.request import Request
 from vibelang.store.layout import new_id
 from vibelang.store.ledger import Ledger, Round, Started
+from vibelang.store.passes import present_state
 from vibelang.store.round_files import RoundRules, save_rules
 from vibelang.store.snapshot import find_snapshot, save_snapshot
 from vibelang.verifier.run_observer import watch_for
@@ -28,6 +29,8 @@ class Session(Struct, frozen=True):
     policy: Contract | None
     config: Config
     progress: Progress
+    vibefiles: tuple[str, ...] = ()
+    """All that the command names."""
 
 
 def open_round(
@@ -42,10 +45,8 @@ def open_round(
     """`state` is the repository now, if the caller has it. `since` is an earlier commit to judge the change from."""
     repo, ledger = session.repo, session.ledger
     earlier = ledger.last_of(contract.slug) if resume else None
-    if earlier and (saved := find_snapshot(repo, earlier.started.start)):
-        state = capture(repo, saved.state)  # what was ignored then stays so, even if the agent has deleted the rule
-    state = state or capture(repo)
-    start = save_snapshot(repo, state, watch_for(contract, session.policy))
+    state = state or present_state(repo, ledger, session.id)
+    start = save_snapshot(repo, state, watch_for(repo, contract, session.policy, session.vibefiles), is_start=True)
     origin: str | None = start.id
     base, reason = state.head, "the start of the run"
     if since:

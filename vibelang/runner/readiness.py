@@ -6,14 +6,15 @@ from vibelang.diagnostics import VibeError, counted
 from vibelang.model.plan import Contract
 from vibelang.model.verdict import Verdict
 from vibelang.repo.compare import compare
+from vibelang.repo.fingerprint import private_entry
 from vibelang.repo.git import Repository
 from vibelang.repo.refs import open_operation
-from vibelang.repo.state import State
+from vibelang.repo.state import State, tree_of
 from vibelang.store.ledger import Ledger
 from vibelang.store.litter import Litter
 from vibelang.store.passes import edited_since
 from vibelang.store.round_files import load_verdict
-from vibelang.store.snapshot import load_snapshot
+from vibelang.store.snapshot import find_snapshot
 
 
 def refuse_open_operation(repo: Repository) -> None:
@@ -22,10 +23,17 @@ def refuse_open_operation(repo: Repository) -> None:
 
 
 def require_fresh_start(
-    repo: Repository, ledger: Ledger, state: State, contracts: Sequence[Contract], *, allow_dirty: bool
+    repo: Repository,
+    ledger: Ledger,
+    state: State,
+    contracts: Sequence[Contract],
+    going_on: Collection[str],
+    *,
+    allow_dirty: bool,
 ) -> None:
-    dirty = _uncommitted(repo, ledger, state, {contract.file for contract in contracts}) if contracts else []
-    for contract in contracts if dirty else ():
+    """`going_on` are the slugs that make no fresh start: those that have passed, or are continued."""
+    dirty = _uncommitted(repo, ledger, state, {contract.file for contract in contracts})
+    for contract in (each for each in contracts if each.slug not in going_on):
         # A fresh start would count a failed run's work as the user's own, and never judge it.
         if held := _unfinished_work(repo, ledger, state, contract.slug, set(dirty)):
             hint = "Go on from it with `vibe run --continue`, or take it back with `vibe undo`."
@@ -36,29 +44,48 @@ def require_fresh_start(
 
 
 def passed_here(
-    repo: Repository, ledger: Ledger, state: State | None, contracts: Sequence[Contract]
+    repo: Repository,
+    ledger: Ledger,
+    state: State | None,
+    contracts: Sequence[Contract],
+    *,
+    is_judged_again: bool = False,
 ) -> dict[str, Verdict]:
     """The changes that passed as they now read. With a state, only those whose files are as they were left."""
     lasts = ((contract, ledger.standing_of(contract.slug)) for contract in contracts)
     rounds = [last for contract, last in lasts if last and last.passed and last.started.plan == contract.digest]
     edited = edited_since(repo, ledger, state, rounds) if state else {}
     verdicts = ((each.started.slug, load_verdict(repo, each.started.round)) for each in rounds)
-    return {slug: verdict for slug, verdict in verdicts if verdict and slug not in edited}
+    passed = {slug: verdict for slug, verdict in verdicts if verdict and slug not in edited}
+    if state and passed and len(passed) == len(contracts) and not is_judged_again:
+        # Nothing would be judged, so the old pass must be a pass of these very files and rules.
+        latest = passed[max(rounds, key=lambda each: each.started.time).started.slug]
+        if latest.tree != tree_of(repo, state.without(Litter(repo).within(state))):
+            return {}
+    return passed
 
 
-def passed_before(contract: Contract) -> str:
-    return f"{contract.plan.title}: passed before, and its files are as it left them. `--continue` takes it up again."
+def passed_before(contract: Contract, verdict: Verdict) -> str:
+    left = f", with {counted(len(verdict.manual_checks), 'check')} left to a person" if verdict.manual_checks else ""
+    return f"{contract.plan.title}: passed before{left}, and its files are as they were. `--continue` takes it up."
 
 
 def _unfinished_work(repo: Repository, ledger: Ledger, state: State, slug: str, suspects: set[str]) -> list[str]:
     last = ledger.standing_of(slug)
     if last is None or last.passed:
         return []
+    first = find_snapshot(repo, last.started.origin or last.started.start)
     if last.ended and last.ended.files is not None:
         suspects &= last.ended.files.keys()
+        watched = first.watched if first else {}
+        for path, left in last.ended.files.items():
+            if (path in watched or path in state.ignored) and left == private_entry(repo.path(path)) != watched.get(
+                path
+            ):
+                return [path]
     elif last.started.manual and state.head != last.started.base:
         return []  # it was never verified, and the user has moved on
-    origin = load_snapshot(repo, last.started.origin).state if last.started.origin else State(last.started.base)
+    origin = first.state if first and last.started.origin else State(last.started.base)
     return sorted(suspects & compare(repo, origin, state).keys()) if suspects else []
 
 

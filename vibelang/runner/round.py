@@ -11,9 +11,10 @@ from vibelang.process.signals import uninterrupted
 from vibelang.runner.attempts import Attempts
 from vibelang.runner.opening import Session
 from vibelang.runner.prompts import RunFolder
-from vibelang.runner.taken_back import taken_back
+from vibelang.runner.taken_back import lost_refs, taken_back
 from vibelang.runner.warden import Fixture, Warden
 from vibelang.store.ledger import Ended, Ending
+from vibelang.store.restore_refs import put_back_lost_refs
 from vibelang.verifier.observer import Observation
 from vibelang.verifier.saved_run import SavedRun
 
@@ -71,10 +72,17 @@ class Round:
         rolls_back = verdict.outcome == "failed" and run.rules.contract.plan.rollback == "revert" and agent is not None
         seen = self._attempts.seen or self._look()
         verdict, seen, advice = self._commit_if_asked(verdict, seen, agent.name if agent else "an earlier run")
-        if self._session.request.in_workspace:
+        saved = self._attempts.saved
+        # What the checks and hooks left is saved only if it is not what the last attempt left.
+        last = saved[-1] if seen.state == saved[-1].state else self._warden.save(seen.state)
+        if self._session.request.in_workspace:  # its parent keeps the files, but branches and the stash are shared
+            if rolls_back:
+                put_back_lost_refs(run.repo, run.start, last, every_branch=False)
+            else:
+                verdict = structs.replace(verdict, notices=(*verdict.notices, *lost_refs(run.start, last)))
             run.record(verdict, seen)
             return verdict
-        lost = taken_back(run.repo, run.start, self._attempts.saved, self._warden.litter, rolled_back=rolls_back)
+        lost = taken_back(run.repo, run.start, saved, last, self._warden.litter, rolled_back=rolls_back)
         verdict = structs.replace(verdict, notices=(*verdict.notices, *lost))
         run.record(verdict, seen)
         if verdict.question is not None:

@@ -1,94 +1,49 @@
-"""`vibe run`: the changes of some Vibefiles, one after the other."""
+"""Changes in the checkout, one after the other."""
 
 import os
 import shlex
-from collections.abc import Sequence
-from contextlib import nullcontext
 
 from msgspec import structs
 
 from vibelang.agents.choose import choose_agent
-from vibelang.compiler.order import in_order
 from vibelang.compiler.prompt import render_prompt
 from vibelang.compiler.slug import slug_of
 from vibelang.diagnostics import VibeError
-from vibelang.model.config import read_config
 from vibelang.model.plan import Contract
-from vibelang.model.progress import Progress
 from vibelang.model.verdict import Notice, Prepared, PreparedChange, Verdict
-from vibelang.repo.git import Repository
-from vibelang.repo.state import State, capture, trios_at
-from vibelang.rules.files import changes_of, compile_files, policy_on_disk, vibefiles_in
+from vibelang.repo.state import State, trios_at
 from vibelang.runner import readiness
+from vibelang.runner.changes import passed_slugs
 from vibelang.runner.opening import Session, open_round
 from vibelang.runner.prompts import RunFolder, feedback
-from vibelang.runner.request import Answer, Request
+from vibelang.runner.request import Answer
 from vibelang.runner.round import Round
-from vibelang.store.layout import CONFIG, POLICY, PROMPT_NAME, new_id, read_file
+from vibelang.store.layout import PROMPT_NAME
 from vibelang.store.ledger import Ledger
-from vibelang.store.lock import working_tree_lock
-from vibelang.store.passes import awaits_commit
+from vibelang.store.passes import awaits_commit, present_state
 from vibelang.store.round_files import load_verdict
 from vibelang.store.snapshot import find_snapshot
-from vibelang.verifier.acceptance.extras import require_extras, require_workspace
 
 
-def run(repo: Repository, request: Request, progress: Progress) -> Answer:
-    """Of several changes, the answer is the last verdict that is no pass, else the last."""
-    contracts = ordered_changes(repo, request.files)
-    policy, config = policy_on_disk(repo.root), read_config(read_file(repo.path(CONFIG)), CONFIG)
-    if request.dry_run:
-        return _prepared(repo, contracts, policy, progress)
-    binding = [*contracts, *filter(None, [policy])]
-    require_extras(binding)
-    require_workspace(repo, config, binding)
-    with working_tree_lock(repo) if request.applies else nullcontext():
-        if request.applies:
-            readiness.refuse_open_operation(repo)
-        session = Session(new_id(), repo, Ledger(repo), request, policy, config, progress)
-        if request.worktree or request.jobs:
-            from vibelang.runner.workspaces.start import run_in_workspaces
-
-            return _conclusion(session, contracts, run_in_workspaces(session, contracts))
-        return _Series(session, contracts).run()
-
-
-def _conclusion(session: Session, contracts: list[Contract], verdicts: list[Verdict]) -> Verdict:
-    """The last report may be a pass, so the run's last word names what did not pass."""
-    passed = {ref.slug: verdict.passed for verdict in verdicts for ref in verdict.contracts}
-    if len(contracts) > 1 and (others := [each.slug for each in contracts if not passed.get(each.slug)]):
-        session.progress.say(f"\nOf {len(contracts)} changes, these have not passed: {', '.join(others)}.")
-    failed = [each for each in verdicts if each.outcome == "failed"]
-    return (failed or [each for each in verdicts if not each.passed] or verdicts)[-1]
-
-
-def ordered_changes(repo: Repository, typed: Sequence[str]) -> list[Contract]:
-    """In `after` order, else as written."""
-    named = [(path, repo.relative(path)) for path in vibefiles_in(typed)]
-    files = compile_files([pair for pair in named if pair[1] != POLICY], repo.root, lambda: _passed_slugs(repo))
-    if not (contracts := [contract for file in files for contract in changes_of(file)]):
-        raise VibeError(f"there is no change in {', '.join(typed)}", "Name a Vibefile; `vibe init` writes an example.")
-    numbers = {contract.slug: number for number, contract in enumerate(contracts)}
-    waits_for = [[numbers[slug] for slug in map(slug_of, c.plan.after) if slug in numbers] for c in contracts]
-    return [contracts[number] for number in in_order(waits_for)]
-
-
-class _Series:
+class Series:
     def __init__(self, session: Session, contracts: list[Contract]) -> None:
         self._session, self._contracts = session, contracts
-        self._state: State | None = capture(session.repo)
+        self._state: State | None = present_state(session.repo, session.ledger)
         """The repository now, until a round changes it."""
 
-    def run(self) -> Answer:
+    def run(self) -> list[Verdict] | Prepared:
         session, progress = self._session, self._session.progress
         repo, ledger, request = session.repo, session.ledger, session.request
         assert self._state
         # A change that is taken up again may have edited the files of those that passed.
-        passed = readiness.passed_here(repo, ledger, None if request.resume else self._state, self._contracts)
+        awaiting = request.commit and any(_awaits_commit(ledger, self._state, each) for each in self._contracts)
+        passed = readiness.passed_here(
+            repo, ledger, None if request.resume else self._state, self._contracts, is_judged_again=awaiting
+        )
         resumed = self._to_resume(passed)
-        fresh = [each for each in self._contracts if each.slug not in {*passed, *resumed}]
+        allow_dirty = request.allow_dirty or bool(resumed) or (awaiting and len(passed) == len(self._contracts))
         readiness.require_fresh_start(
-            repo, ledger, self._state, fresh, allow_dirty=request.allow_dirty or bool(resumed)
+            repo, ledger, self._state, self._contracts, {*passed, *resumed}, allow_dirty=allow_dirty
         )
         verdicts: list[Verdict] = []
         failed: set[str] = set()
@@ -103,7 +58,7 @@ class _Series:
             elif request.commit and (committed := self._commit_earlier_pass(contract)):
                 answer = committed
             else:
-                progress.say(readiness.passed_before(contract))
+                progress.say(readiness.passed_before(contract, passed[contract.slug]))
                 answer = passed[contract.slug]
             if isinstance(answer, Prepared):
                 return answer
@@ -112,7 +67,7 @@ class _Series:
                 failed.add(contract.slug)
                 if not ledger.by_slug[contract.slug][-1].taken_back_by:
                     break
-        return _conclusion(session, self._contracts, verdicts)
+        return verdicts
 
     def _to_resume(self, passed: dict[str, Verdict]) -> set[str]:
         """Those that began and did not pass; else the first that has not passed; else the last."""
@@ -127,7 +82,7 @@ class _Series:
     def _commit_earlier_pass(self, contract: Contract) -> Verdict | None:
         """Verified again, with no agent. None if it is committed, or other work has got into its files."""
         session, repo = self._session, self._session.repo
-        state = self._state = self._state or capture(repo)
+        state = self._state = self._state or present_state(repo, session.ledger, session.id)
         last = session.ledger.standing_of(contract.slug)
         if not (last and last.ended and awaits_commit(last, state)):
             return None
@@ -179,7 +134,7 @@ class _Series:
             return ()
         from vibelang.rules.landed import landed_at_head
 
-        done = _passed_slugs(self._session.repo)
+        done = passed_slugs(self._session.repo)
         done |= landed_at_head(self._session.repo, {slug_of(name) for name in outside} - done, self._session.policy)
         return tuple(
             Notice(
@@ -190,15 +145,6 @@ class _Series:
         )
 
 
-def _prepared(repo: Repository, contracts: list[Contract], policy: Contract | None, progress: Progress) -> Prepared:
-    changes = tuple(PreparedChange(c.slug, *RunFolder(repo, c, policy).write_contract()) for c in contracts)
-    lines = (
-        f"  {number}. {contract.plan.title}: {os.path.relpath(change.prompt)}"
-        for number, (contract, change) in enumerate(zip(contracts, changes, strict=True), 1)
-    )
-    progress.say("\n".join(["A dry run: no agent was started. The prompts, in order:", *lines]))
-    return Prepared(False, "prepared", changes)
-
-
-def _passed_slugs(repo: Repository) -> set[str]:
-    return {each.started.slug for each in Ledger(repo).here() if each.passed}
+def _awaits_commit(ledger: Ledger, state: State, contract: Contract) -> bool:
+    last = ledger.standing_of(contract.slug)
+    return last is not None and last.passed and awaits_commit(last, state)

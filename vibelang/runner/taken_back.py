@@ -2,72 +2,93 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from vibelang.model.change import Entry
 from vibelang.model.verdict import Notice
 from vibelang.repo.compare import paired_trios
 from vibelang.repo.git import Repository
-from vibelang.repo.objects import read_objects
+from vibelang.repo.objects import diff_trees, read_objects
 from vibelang.store.litter import Litter
 from vibelang.store.snapshot import Snapshot
+from vibelang.store.vault import describe
 
 
 def taken_back(
-    repo: Repository, start: Snapshot, attempts: Sequence[Snapshot], litter: Litter, *, rolled_back: bool
+    repo: Repository,
+    start: Snapshot,
+    attempts: Sequence[Snapshot],
+    last: Snapshot,
+    litter: Litter,
+    *,
+    rolled_back: bool,
 ) -> list[Notice]:
-    """After a rollback the start's own edits are back, but for those to ignored files that nothing watches."""
-    last = attempts[-1]
-    notices = [] if rolled_back else [*_of_the_user(repo, start, last, litter), *_of_git(start, last)]
-    notices += _of_ignored_files(start, last, rolled_back)
+    """`last` is what the checks left. A rollback brings the start's edits back, but for some to ignored files."""
+    notices = [] if rolled_back else [*_of_the_user(repo, start, last, litter), *lost_refs(start, last)]
+    notices += _of_ignored_files(start, attempts[-1], last, rolled_back)
+    notices += _moved_branches(start, last, rolled_back)
     named = {notice.file for notice in notices}
-    if len(attempts) > 1:
-        final = paired_trios(repo, start.state, last.state)
-        for number, earlier in reversed(list(enumerate(attempts[:-1], 1))):
-            for path, (then, held) in paired_trios(repo, start.state, earlier.state).items():
-                now = final[path][1].work if path in final else then.work
-                is_undone = now != held.work != then.work and now in (then.work, then.head)
-                if is_undone and held.work and path not in named and not litter.holds(path, held.work):
-                    named.add(path)
-                    notices.append(_notice(f"an edit to {path} from attempt {number} was taken back", earlier, path))
+    earlier = [(number, each) for number, each in enumerate(attempts, 1) if each is not last]
+    final = paired_trios(repo, start.state, last.state) if earlier else {}
+    for number, attempt in reversed(earlier):
+        for path, (then, held) in paired_trios(repo, start.state, attempt.state).items():
+            now = final[path][1].work if path in final else then.work
+            if held.work in (None, now, then.work) or path in named or litter.holds(path, held.work):
+                continue
+            is_checks_doing = attempt is attempts[-1]  # a formatter rewrites lines, and takes nothing back
+            if now in (then.work, then.head) or (
+                not is_checks_doing and _is_gone(repo, then.work, held.work, now, all)
+            ):
+                named.add(path)
+                notices.append(_notice(f"an edit to {path} from attempt {number} was taken back", attempt, path))
     return notices
 
 
 def _of_the_user(repo: Repository, start: Snapshot, last: Snapshot, litter: Litter) -> Iterator[Notice]:
-    if not start.state.paths:
+    head = start.state.head
+    # Commits that the agent has reset away were the user's edits too.
+    kept = head if head in (last.state.head, repo.empty_tree) else repo.ask("merge-base", head, last.state.head)
+    dropped = diff_trees(repo, kept or repo.empty_tree, head)
+    if not (start.state.paths or dropped):
         return
-    for path, (then, now) in paired_trios(repo, start.state, last.state).items():
-        if then.work not in (then.head, now.work) and not litter.holds(path, then.work):
-            if _is_gone(repo, then.head, then.work, now.work):
-                yield _notice(f"your uncommitted edit to {path} was taken back, or written over", start, path)
+    tidy = [each.state.without(litter.within(each.state)) for each in (start, last)]
+    for path, (then, now) in paired_trios(repo, *tidy).items():
+        before = dropped[path][0] if path in dropped else then.head
+        if path in start.files and start.files[path].is_like(describe(repo.path(path))):
+            now = now._replace(work=then.work)  # the same bytes, whatever git now calls them
+        if then.work not in (before, now.work):
+            if _is_gone(repo, before, then.work, now.work, any):
+                yield _notice(f"your edit to {path} was taken back, or written over", start, path)
         elif then.index and then.index.is_blob and then.index not in (then.head, then.work, *now):
             command = f"git update-index --add --cacheinfo {shlex.quote(','.join((*then.index, path)))}"
             yield Notice("taken-back", path, f"the version of {path} that you had staged is gone", command=command)
 
 
-def _is_gone(repo: Repository, committed: Entry | None, edited: Entry | None, now: Entry | None) -> bool:
-    """Whether a line that the edit added is missing now. An agent that only adds to the user's edit takes nothing."""
-    if now == committed or not (edited and edited.is_blob and now and now.is_blob):
+def _is_gone(
+    repo: Repository, first: Entry | None, edited: Entry | None, now: Entry | None, of: Callable[[Iterable[bool]], bool]
+) -> bool:
+    """Whether `any` or `all` of the lines that the edit added are missing now. Adding to an edit takes nothing."""
+    if now == first or not (edited and edited.is_blob and now and now.is_blob):
         return True
-    names = [entry.oid if entry and entry.is_blob else repo.empty_tree for entry in (committed, edited, now)]
+    names = [entry.oid if entry and entry.is_blob else repo.empty_tree for entry in (first, edited, now)]
     before, theirs, after = (Counter((content or b"").splitlines()) for content in read_objects(repo, names))
-    added, removed = theirs - before, before - theirs
+    added, removed = [line for line in theirs - before if line.strip()], before - theirs
     if not added:
-        return all(after[line] > theirs[line] for line in removed) and bool(removed)
-    return any(after[line] < theirs[line] for line in added if line.strip())
+        return bool(removed) and all(after[line] > theirs[line] for line in removed)
+    return of(after[line] < theirs[line] for line in added)
 
 
-def _of_ignored_files(start: Snapshot, last: Snapshot, rolled_back: bool) -> Iterator[Notice]:
+def _of_ignored_files(start: Snapshot, by_agent: Snapshot, last: Snapshot, rolled_back: bool) -> Iterator[Notice]:
+    """That a check writes to one is no news; that it removes one is."""
+    others = {*start.state.paths, *last.state.paths, *last.not_copied, *(start.converted or ())}
     for path, copy in start.files.items():
-        now = last.files.get(path)
-        if path in start.state.paths or path in last.state.paths or path in last.not_copied:
-            continue
+        now = by_agent.files.get(path) if path in last.files else None
         is_back = rolled_back and (now is None or path in start.watched)
-        if (now is None or now.content != copy.content) and not is_back:
+        if path not in others and (now is None or now.content != copy.content) and not is_back:
             yield _notice(f"the ignored file {path} was {'changed' if now else 'removed'}", start, path)
 
 
-def _of_git(start: Snapshot, last: Snapshot) -> Iterator[Notice]:
+def lost_refs(start: Snapshot, last: Snapshot) -> Iterator[Notice]:
     for entry in start.stash:
         if entry not in last.stash:
             command = f"git stash store -m {shlex.quote(entry.message)} {entry.commit}"
@@ -77,6 +98,16 @@ def _of_git(start: Snapshot, last: Snapshot) -> Iterator[Notice]:
             name = ref.removeprefix("refs/heads/")
             command = f"git branch {shlex.quote(name)} {commit}"
             yield Notice("taken-back", None, f"the branch {name} is gone", command=command)
+
+
+def _moved_branches(start: Snapshot, last: Snapshot, rolled_back: bool) -> Iterator[Notice]:
+    """The verdict sees only the branch that is checked out."""
+    settled = start.state.branch if rolled_back else last.state.branch
+    for ref, commit in start.branches.items():
+        if ref != settled and last.branches.get(ref, commit) != commit:
+            name = ref.removeprefix("refs/heads/")
+            message = f"the branch {name} was moved during the run, and what is on it has not been judged"
+            yield Notice("git-setup", None, message, command=f"git branch --force {shlex.quote(name)} {commit}")
 
 
 def _notice(message: str, holder: Snapshot, path: str) -> Notice:

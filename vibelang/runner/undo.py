@@ -15,6 +15,7 @@ from vibelang.repo.git import Repository
 from vibelang.repo.refs import head_commit
 from vibelang.repo.state import State, capture, trios_at
 from vibelang.store.aside import Aside
+from vibelang.store.git_locks import capture_mending_index
 from vibelang.store.layout import new_id
 from vibelang.store.ledger import Ended, Ledger, Restored, Started
 from vibelang.store.lock import working_tree_lock
@@ -47,6 +48,10 @@ def undo(repo: Repository) -> Restoration:
         ledger = Ledger(repo)
         if not (here := ledger.here()):
             raise VibeError("there is no run to undo in this working tree", "`vibe run` starts one.")
+        latest = next(reversed(ledger.rounds.values()))
+        if latest.in_workspace and ledger.last_event and latest.started.time > ledger.last_event.time:
+            hint = f"Its work is in `vibe status`. For the run before it: `vibe restore {here[-1].started.start} PATH`."
+            raise VibeError("the last run worked in a workspace, and left nothing here to undo", hint)
         rounds = [each for each in here if each.started.run == here[-1].started.run]
         names, target, last = tuple(each.started.round for each in rounds), rounds[0].started.start, ledger.last_event
         if isinstance(last, Restored) and (last.kind == "redo" or not last.done):
@@ -57,11 +62,19 @@ def undo(repo: Repository) -> Restoration:
         if is_settled and isinstance(last, Ended | Restored) and head_commit(repo) != last.head:
             raise _moved("the run ended", target)
         snapshot = load_snapshot(repo, target)
+        if isinstance(last, Started) and last.manual and head_commit(repo) != snapshot.state.head:
+            raise _moved("the run began", target, "If they are the run's own, `vibe verify` its plan first. ")
         was_killed = isinstance(last, Started) and not last.manual
-        if was_killed:  # its agent may still be at work, and its tools' settings were never put back
-            end_family(rounds[-1].started.marker)
-            restore_setup(repo, repo, snapshot, Aside(repo, new_id(), "setup"))
+        if was_killed:
+            tidy_up_after_kill(repo, rounds[-1].started, with_setup=True)
         return _go_to(repo, ledger, "undo", names, snapshot, is_agents=was_killed)
+
+
+def tidy_up_after_kill(repo: Repository, killed: Started, *, with_setup: bool) -> None:
+    """Its agent may still be at work, and what that did to git's set-up was never put back."""
+    end_family(killed.marker)
+    if with_setup:
+        restore_setup(repo, repo, load_snapshot(repo, killed.start), Aside(repo, new_id(), "setup"))
 
 
 def redo(repo: Repository) -> Restoration:
@@ -75,7 +88,25 @@ def redo(repo: Repository) -> Restoration:
         if last.done and head_commit(repo) != last.head:
             raise _moved(f"the {last.kind}", last.replaced)
         target = last.target if last.kind == "redo" else last.replaced
+        if last is not ledger.last_event and last.done:
+            return _redo_beside_later_work(repo, ledger, last)
         return _go_to(repo, ledger, "redo", last.rounds, load_snapshot(repo, target))
+
+
+def _redo_beside_later_work(repo: Repository, ledger: Ledger, last: Restored) -> Restoration:
+    """Other changes have run since, and their work stays: only the files that were replaced come back."""
+    target, start = load_snapshot(repo, last.replaced), load_snapshot(repo, last.target)
+    paths = _differing(repo, target.state, start.state)
+    with uninterrupted():
+        present = save_snapshot(repo, capture(repo, target.state), target.watch)
+        ledger.append(Restored("redo", last.rounds, target.id, present.id, present.state.head, done=True))
+        restore_paths(repo, target, present, [path for path in paths if path not in target.nested])
+        Aside(repo, target.id, "files").bring_back(repo.root)
+    return Restoration(_slugs(ledger, last.rounds), paths, present.id)
+
+
+def _differing(repo: Repository, one: State, other: State) -> tuple[str, ...]:
+    return tuple(path for path, (first, second) in paired_trios(repo, one, other).items() if first.work != second.work)
 
 
 def restore_files(repo: Repository, state_id: str, typed: Sequence[str]) -> Restoration:
@@ -113,7 +144,7 @@ def _go_to(
     is_agents: bool = False,
 ) -> Restoration:
     with uninterrupted():
-        present = save_snapshot(repo, state or capture(repo, target.state), target.watch)
+        present = save_snapshot(repo, state or capture_mending_index(repo, target), target.watch)
         last = ledger.last_event
         # After a kill, the state worth coming back to is the one from before the first try.
         if isinstance(last, Restored) and not last.done and last.target == target.id:
@@ -127,8 +158,7 @@ def _go_to(
             raise VibeError(f"the {kind} stopped part of the way: {cause}", hint) from error
         ledger.append(structs.replace(event, head=target.state.head, done=True))
     moved_to = target.state.head if target.state.head != present.state.head else None
-    pairs = paired_trios(repo, target.state, present.state)
-    files = tuple(path for path, (wanted, was) in pairs.items() if wanted.work != was.work)
+    files = _differing(repo, target.state, present.state)
     return Restoration(_slugs(ledger, rounds), files, present.id, target.not_copied, moved_to)
 
 
@@ -138,8 +168,8 @@ def _named_as(snapshot: Snapshot, first: Snapshot) -> Snapshot:
     return structs.replace(snapshot, id=first.id, nested=nested)
 
 
-def _moved(since: str, state_id: str) -> VibeError:
-    hint = f"Use `git revert` for commits, or `vibe restore {state_id} PATH` for single files."
+def _moved(since: str, state_id: str, first: str = "") -> VibeError:
+    hint = f"{first}Use `git revert` for commits, or `vibe restore {state_id} PATH` for single files."
     return VibeError(f"HEAD has moved since {since}, and those commits would be taken back too", hint)
 
 

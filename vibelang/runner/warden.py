@@ -1,5 +1,6 @@
 """A run's observer that also acts: it puts git's set-up and the rules back at once, having saved what it replaces."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 
@@ -7,8 +8,10 @@ from msgspec import structs
 
 from vibelang.model.verdict import Notice, Violation
 from vibelang.process.signals import uninterrupted
-from vibelang.repo.state import State
+from vibelang.repo.index import set_staged
+from vibelang.repo.state import State, trios_at
 from vibelang.store.aside import Aside
+from vibelang.store.git_locks import capture_mending_index, wait_for_locks
 from vibelang.store.layout import new_id
 from vibelang.store.restore import restore_paths, restore_setup
 from vibelang.store.snapshot import Snapshot, save_snapshot
@@ -22,7 +25,15 @@ Fixture = Callable[[], AbstractContextManager[object]]
 
 class Warden(RunObserver):
     def __init__(self, run: SavedRun, fixture: Fixture | None = None) -> None:
-        super().__init__(run.repo, run.rules.contract, run.rules.policy, run.start, run.origin, run.excused)
+        super().__init__(
+            run.repo,
+            run.rules.contract,
+            run.rules.policy,
+            run.start,
+            run.origin,
+            excused=run.excused,
+            blamed=run.blamed,
+        )
         self.tampered: list[Violation] = []
         self._setup_notices: dict[str, Notice] = {}
         self._fixture = fixture or nullcontext
@@ -36,15 +47,23 @@ class Warden(RunObserver):
     def capture(self) -> State:
         self._in_place.close()
         self.put_back_setup()
-        state = super().capture()
+        state = capture_mending_index(self.repo, self.round_start)
         if not (found := self.tampering(state, self.watch.entries(self.repo, state.ignored))):
             return state
         with uninterrupted():
             saved = self.save(state)
-            restore_paths(self.repo, self.round_start, saved, [each.file for each in found if each.file])
+            paths = [each.file for each in found if each.file]
+            restore_paths(self.repo, self.round_start, saved, paths)
+            self._unstage(state, [path for path in paths if not os.path.isabs(path)])
         kept = f"; it is put back, and state {saved.id} holds the other version"
         self.tampered += (structs.replace(each, message=each.message + kept) for each in found)
         return super().capture()
+
+    def _unstage(self, state: State, paths: list[str]) -> None:
+        then, now = trios_at(self.repo, self.round_start.state, paths), trios_at(self.repo, state, paths)
+        if staged := {path: then[path].index for path in paths if then[path].index != now[path].index}:
+            wait_for_locks(self.repo, None)
+            set_staged(self.repo, staged)
 
     def put_back_setup(self) -> None:
         """Before any look: a new setting could steer git itself."""

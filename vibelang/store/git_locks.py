@@ -5,7 +5,11 @@ import time
 from contextlib import suppress
 
 from vibelang.diagnostics import VibeError
-from vibelang.repo.git import Repository
+from vibelang.repo.git import GitError, Repository
+from vibelang.repo.state import State, capture
+from vibelang.store.aside import Aside
+from vibelang.store.layout import new_id
+from vibelang.store.snapshot import Snapshot
 from vibelang.store.vault import Copy, Vault, describe
 
 _PATIENCE_SECONDS = 3
@@ -57,3 +61,15 @@ def _git_is_at_work(repo: Repository, lock: str) -> bool:
             if process.name().startswith("git") or any(file.path == lock for file in process.open_files()):
                 return True
     return False
+
+
+def capture_mending_index(repo: Repository, start: Snapshot) -> State:
+    """An index that git cannot read is moved aside, and the start's takes its place."""
+    try:
+        return capture(repo, start.state)
+    except GitError:
+        if repo.ask("rev-parse", "--git-dir") is None or repo.ask("ls-files", "--", "-") is not None:
+            raise
+    Aside(repo, new_id(), "setup").take(repo.index_file, "index")
+    replace_index(repo, Vault(repo), start.index)
+    return capture(repo, start.state)

@@ -9,6 +9,8 @@ from vibelang.repo.settings import read_settings, write_setting
 from vibelang.store.vault import Copy, Vault, describe
 
 EXCLUDE = "info/exclude"
+SPARSE = "info/sparse-checkout"
+_HIDING = {"core.filemode": "true", "core.symlinks": "true", "core.ignorecase": "false", "core.sparsecheckout": "false"}
 _LASTING_SECTIONS = ("user.", "branch.", "remote.", "submodule.")
 
 
@@ -16,7 +18,9 @@ def setup_files(repo: Repository) -> dict[str, str]:
     """The path of each, by its name."""
     linked = os.path.islink(os.path.join(repo.common_dir, "hooks"))
     hooks = ["hooks"] if linked else [n for n in files_beneath(repo.common_dir, "hooks") if not n.endswith(".sample")]
-    return {name: _path(repo, name) for name in (*hooks, "config", "config.worktree", EXCLUDE, "info/attributes")}
+    return {
+        name: _path(repo, name) for name in (*hooks, "config", "config.worktree", EXCLUDE, "info/attributes", SPARSE)
+    }
 
 
 def changed_setup(repo: Repository, vault: Vault, saved: Mapping[str, Copy]) -> list[str]:
@@ -48,8 +52,16 @@ def put_back_setup(
     return changed
 
 
+def use_saved_settings(repo: Repository, vault: Vault, saved: Mapping[str, Copy]) -> None:
+    """Where the configuration may not be put back: our calls to git ignore new settings that would hide a change."""
+    if "config" in saved and not saved["config"].is_like(describe(_path(repo, "config"))):
+        before = read_settings(repo, vault.path_of(saved["config"]))
+        changed = _settings(repo, vault, "config", saved["config"], lasting=False)
+        repo.overrides += (f"{key}={before.get(key, [usual])[-1]}" for key, usual in _HIDING.items() if key in changed)
+
+
 def _path(repo: Repository, name: str) -> str:
-    return os.path.join(repo.git_dir if name == "config.worktree" else repo.common_dir, name)
+    return os.path.join(repo.git_dir if name in ("config.worktree", SPARSE) else repo.common_dir, name)
 
 
 def _settings(repo: Repository, vault: Vault, name: str, saved: Copy | None, *, lasting: bool) -> dict[str, list[str]]:

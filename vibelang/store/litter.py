@@ -14,15 +14,18 @@ _VERSIONS = 16
 class Litter:
     def __init__(self, repo: Repository, name: str = "untracked") -> None:
         self._repo, self._name = repo, name
-        self._known = load_document(repo, "litter", name, dict[str, list[str]]) or {}
+        self.reload()
+
+    def reload(self) -> None:
+        """An agent may have run `vibe verify` itself."""
+        self._known = load_document(self._repo, "litter", self._name, dict[str, list[str]]) or {}
 
     def holds(self, path: str, entry: Entry | None) -> bool:
         """None stands for a watched, ignored file that a check removed."""
         return _mark(entry) in self._known.get(path, ())
 
     def within(self, state: State) -> set[str]:
-        known = (path for path in self._known if path in state.paths)
-        return {path for path in known if state.paths[path].is_untracked and self.holds(path, state.paths[path].work)}
+        return {path for path, entry in state.untracked() if self.holds(path, entry)} if self._known else set()
 
     def remember(self, files: Mapping[str, Entry | None]) -> None:
         new = {path: entry for path, entry in files.items() if not self.holds(path, entry)}

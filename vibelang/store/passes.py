@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from vibelang.repo.git import Repository
-from vibelang.repo.state import State, trios_at
+from vibelang.repo.state import State, capture, trios_at
 from vibelang.store.ledger import Ledger, Round
+from vibelang.store.snapshot import find_snapshot
 
 
 def edited_since(repo: Repository, ledger: Ledger, state: State, passed: Sequence[Round]) -> dict[str, str]:
@@ -20,3 +21,16 @@ def edited_since(repo: Repository, ledger: Ledger, state: State, passed: Sequenc
 def awaits_commit(passed: Round, state: State) -> bool:
     ended = passed.ended
     return ended is not None and not ended.is_committed and any(path in state.paths for path in ended.files or ())
+
+
+def present_state(repo: Repository, ledger: Ledger, run: str = "") -> State:
+    """While an agent's edit of an ignore file is uncommitted, or its run goes on, what was ignored stays so."""
+    last = next(reversed(ledger.here()), None)
+    if last is None or last.taken_back_by:
+        return capture(repo)
+    files = last.ended.files if last.ended else None
+    is_open = files is None or (
+        not (last.ended and last.ended.is_committed) and any(p.endswith(".gitignore") for p in files)
+    )
+    start = find_snapshot(repo, last.started.start) if is_open or last.started.run == run else None
+    return capture(repo, State(start.state.head, ignored=start.state.ignored) if start else None)

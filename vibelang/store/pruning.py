@@ -98,7 +98,11 @@ def _with_nested(snapshot: Snapshot) -> Iterator[Snapshot]:
 
 
 def _digests(snapshots: list[Snapshot]) -> set[str]:
-    copies = (c for each in snapshots for c in (*each.files.values(), *each.setup.values(), each.index, each.git_link))
+    copies = (
+        c
+        for each in snapshots
+        for c in (*each.files.values(), *each.setup.values(), each.index, each.git_link, each.personal_ignore)
+    )
     return {copy.content for copy in copies if copy}
 
 

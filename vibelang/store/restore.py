@@ -1,29 +1,31 @@
 """Bringing a saved state back, whole or path by path. The caller has saved the present state first."""
 
 import os
-import shutil
 from collections.abc import Collection
 
 from vibelang.model.change import Entry
 from vibelang.repo import refs
 from vibelang.repo.compare import paired_trios
-from vibelang.repo.folders import untracked_folders
+from vibelang.repo.conversion import converted_files
+from vibelang.repo.folders import is_real_folder, untracked_folders
 from vibelang.repo.git import Repository
-from vibelang.repo.index import index_facts, refresh_index
-from vibelang.repo.scan import scan
+from vibelang.repo.index import left_out_of_sparse_checkout, refresh_index
+from vibelang.repo.scan import Scan, scan
+from vibelang.repo.settings import core_settings
 from vibelang.repo.state import capture, folders_of, ignored_as, keep_ignoring, open_nested, trios_at
 from vibelang.store.aside import Aside
 from vibelang.store.git_locks import replace_index, wait_for_locks
-from vibelang.store.git_setup import put_back_setup
+from vibelang.store.git_setup import SPARSE, put_back_setup
 from vibelang.store.layout import is_output_path
-from vibelang.store.snapshot import STATE_REFS, Snapshot, spare_git_folder, take_snapshot
+from vibelang.store.nested import put_back_git_folder
+from vibelang.store.restore_refs import put_back_lost_refs, restore_head
+from vibelang.store.snapshot import STATE_REFS, Snapshot, take_snapshot
 from vibelang.store.vault import Vault
 from vibelang.store.watched import Watch
 from vibelang.store.workbench import Workbench
 
 
 def restore(repo: Repository, target: Snapshot, present: Snapshot, *, every_branch: bool) -> None:
-    """`every_branch` also mends other branches that were rewound: right when only the agent can have done it."""
     _Restoration(repo, repo, target, present, every_branch).run()
 
 
@@ -72,16 +74,20 @@ class _Restoration:
 
     def run(self) -> None:
         wait_for_locks(self._repo, self._target.state.branch)
+        self._carry_back_ignored_folders()
         to_write = self._clear_changed_paths()
-        self._restore_refs()
+        restore_head(self._home, self._repo, self._target, self._present)
+        put_back_lost_refs(self._repo, self._target, self._present, every_branch=self._every_branch)
         replace_index(self._repo, Vault(self._home), self._target.index)
         Aside(self._home, self._target.id, "files").bring_back(self._repo.root)
         self._write_copies()
-        omitted = index_facts(self._repo).omitted if to_write else set()
-        self._bench.write_entries({path: entry for path, entry in to_write.items() if path not in omitted})
+        self._bench.write_entries({path: entry for path, entry in to_write.items() if path not in self._target.files})
         for path in self._target.nested:
             self.restore_nested(path)
-        self._clear_revealed_paths()
+        self._mend_tracked_files(self._clear_revealed_paths())
+        for path in to_write.keys() & self._target.permissions.keys():
+            if self._bench.exists(path):
+                os.chmod(self._repo.path(path), self._target.permissions[path])
         self._restore_folders()
         refresh_index(self._repo)
 
@@ -111,32 +117,34 @@ class _Restoration:
 
     def _write_copies(self) -> None:
         """An ignored file that nothing watches may be a live log or database, so it is only put back if it is gone."""
+        ours = {*self._target.state.paths, *self._target.watched, *(self._target.converted or ())}
         for path, copy in self._target.files.items():
-            if path in self._target.state.paths or path in self._target.watched or not self._bench.exists(path):
+            if path in ours or not self._bench.exists(path) or is_real_folder(self._repo.path(path)):
                 self._bench.write_copy(path, copy)
 
-    def _restore_refs(self) -> None:
-        repo, target, present = self._repo, self._target, self._present
-        ended = Aside(self._home, present.id, "operation")
-        for name in refs.OPERATION_FILES:
-            if os.path.lexists(path := os.path.join(repo.git_dir, name)):
-                ended.take(path, name)
-        Aside(self._home, target.id, "operation").bring_back(repo.git_dir)
-        if (target.state.head, target.state.branch) != (present.state.head, present.state.branch):
-            refs.set_head(repo, target.state.branch, target.state.head)
-        moved = {name: tip for name, tip in target.branches.items() if present.branches.get(name) != tip}
-        in_use = refs.checked_out_branches(repo) if moved else set()
-        refs.set_branches(
-            repo, {name: tip for name, tip in moved.items() if name not in in_use and self._is_lost(name)}
-        )
-        if not set(target.stash) <= set(present.stash):
-            refs.set_stash(repo, [*(entry for entry in present.stash if entry not in target.stash), *target.stash])
+    def _carry_back_ignored_folders(self) -> None:
+        """`git mv src lib` takes `src/node_modules` along, and the removal of `lib` would take it away."""
+        gone = [name for name in self._was_ignored if name.endswith("/") and not self._bench.exists(name[:-1])]
+        appeared = [name for name in self._present.state.ignored if name not in self._was_ignored] if gone else []
+        for name in sorted(gone):
+            namesakes = [each for each in appeared if f"/{each}".endswith(f"/{os.path.basename(name[:-1])}/")]
+            if len(namesakes) == 1 and self._bench.exists(namesakes[0][:-1]):
+                self._bench.make_way(name[:-1])
+                os.rename(self._repo.path(namesakes[0]), self._repo.path(name))
 
-    def _is_lost(self, branch: str) -> bool:
-        if branch not in self._present.branches:
-            return True
-        ours = self._every_branch or branch == self._present.state.branch
-        return ours and not refs.is_ancestor(self._repo, self._target.branches[branch], self._present.branches[branch])
+    def _mend_tracked_files(self, found: Scan) -> None:
+        """Some files differ from the target only now that its attributes and index are back, or only in their bytes."""
+        repo, target = self._repo, self._target
+        settled = {*target.state.paths, *target.files, *(target.converted or ())}
+        dirty = {p: t.index for p, t in found.tracked.items() if t.on_disk != "." and t.index and t.index.is_blob}
+        self._bench.write_entries({path: entry for path, entry in dirty.items() if path not in settled})
+        if target.converted is not None:
+            converted = converted_files(repo, core_settings(repo))
+            self._bench.write_unconverted({path: entry for path, entry in converted.items() if path not in settled})
+        for path in left_out_of_sparse_checkout(repo) - settled if SPARSE in target.setup else ():
+            if self._bench.exists(path):
+                self._bench.clear(path, is_committed=True)
+                self._removed.append(path)
 
     def _holds(self, path: str, target: Snapshot) -> Repository | None:
         """The nested repository at the path, if it is the one that was saved."""
@@ -149,15 +157,15 @@ class _Restoration:
         present = self._present.nested.get(path) if inner else None
         if not inner:
             self._bench.make_way(path)
+            self._bench.make_folder(path)
             if target.git_link:
                 self._bench.write_copy(f"{path}/.git", target.git_link)
-            else:
-                shutil.copytree(spare_git_folder(self._home, target), self._repo.path(f"{path}/.git"), symlinks=True)
+            put_back_git_folder(self._home, target.id, os.path.normpath(self._repo.path(f"{path}/{target.git_dir}")))
             inner = Repository(self._repo.path(path), inherit=False)
         present = present or take_snapshot(self._home, inner, capture(inner, target.state), Watch(()))
         _Restoration(self._home, inner, target, present, self._every_branch).run()
 
-    def _clear_revealed_paths(self) -> None:
+    def _clear_revealed_paths(self) -> Scan:
         """Each ignore rule that goes may reveal new files, and more rules among them. None of it is hashed."""
         cleared: set[str] = set()
         while True:
@@ -167,7 +175,7 @@ class _Restoration:
             names = {name.rstrip("/") for name in (*found.untracked, *own_rules) if name not in self._was_ignored}
             new = {path for path in names - cleared if not self._is_wanted(path)}
             if not new:
-                return
+                return found
             for path in sorted(new):
                 self._bench.clear(path)
             self._removed += new

@@ -2,25 +2,27 @@
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from vibelang.diagnostics import VibeError
 from vibelang.model.change import SUBMODULE, Entry
 from vibelang.process.background import Background, side_by_side
+from vibelang.repo.conversion import converted_files, unusual_permissions
 from vibelang.repo.fingerprint import MAX_READ
 from vibelang.repo.folders import untracked_folders
 from vibelang.repo.git import Repository
 from vibelang.repo.index import scratch_index
 from vibelang.repo.objects import pin
 from vibelang.repo.refs import StashEntry, branches_and_stash
+from vibelang.repo.settings import core_settings, personal_ignore_file
 from vibelang.repo.state import State, open_nested
 from vibelang.store.documents import load_document, save_document
 from vibelang.store.git_setup import setup_files
-from vibelang.store.layout import is_output_path, new_id, private_path
+from vibelang.store.layout import is_output_path, new_id
+from vibelang.store.nested import keep_git_folder
 from vibelang.store.vault import Copy, Vault
 from vibelang.store.watched import Watch
 
@@ -49,14 +51,21 @@ class Snapshot(Struct, frozen=True):
     nested: dict[str, "Snapshot"]
     git_link: Copy | None
     """The `.git` file of a submodule."""
+    git_dir: str = ""
+    """From the working tree's root."""
+    converted: tuple[str, ...] | None = None
+    """For a start: clean files that a checkout would not write as they were. Those that fit are in `files`."""
+    permissions: dict[str, int] = field(default_factory=dict)
+    """For a start: the tracked files whose permissions are not the usual ones."""
+    personal_ignore: Copy | None = None
 
     @property
     def watch(self) -> Watch:
         return Watch(self.watch_patterns, self.watch_files)
 
 
-def save_snapshot(repo: Repository, state: State, watch: Watch) -> Snapshot:
-    snapshot = take_snapshot(repo, repo, state, watch)
+def save_snapshot(repo: Repository, state: State, watch: Watch, *, is_start: bool = False) -> Snapshot:
+    snapshot = take_snapshot(repo, repo, state, watch, is_start=is_start)
     save_document(repo, "states", snapshot.id, snapshot)
     return snapshot
 
@@ -73,17 +82,25 @@ def load_snapshot(repo: Repository, snapshot_id: str) -> Snapshot:
     return snapshot
 
 
-def take_snapshot(home: Repository, repo: Repository, state: State, watch: Watch) -> Snapshot:
-    """The copies go to `home`, the outermost repository, which outlives those nested in it."""
+def take_snapshot(
+    home: Repository, repo: Repository, state: State, watch: Watch, *, is_start: bool = False
+) -> Snapshot:
+    """The copies go to `home`, the outermost repository, which outlives those nested in it.
+
+    A start keeps more: an agent comes after it, and not a restore that saves all that it replaces.
+    """
     snapshot_id = new_id()
     pinning = Background(lambda: _pin(repo, snapshot_id, state))
     folders = Background(lambda: untracked_folders(repo, state))
+    permissions = Background(lambda: unusual_permissions(repo) if is_start else {})
     vault = Vault(home)
+    settings = core_settings(repo) if is_start else {}
+    converted = [path for path in converted_files(repo, settings) if path not in state.paths] if is_start else []
     watched = watch.entries(repo, state.ignored)
     on_disk = {path: trio.work for path, trio in state.paths.items() if trio.work and trio.work.mode != SUBMODULE}
     huge = [path for path, entry in on_disk.items() if not entry.is_blob]
     loose = [name for name in state.ignored if not name.endswith("/") and not is_output_path(name)]
-    private, not_copied = _within_limit(repo, watched, huge, loose)
+    private, not_copied = _within_limit(repo, watched, huge, loose, converted)
     wanted = [*(path for path, entry in on_disk.items() if entry.is_blob), *private]
     files = {path: copy for path in wanted if (copy := vault.keep(repo.path(path)))}
     setup = {name: copy for name, path in setup_files(repo).items() if (copy := vault.keep(path))}
@@ -94,7 +111,7 @@ def take_snapshot(home: Repository, repo: Repository, state: State, watch: Watch
         time=time.time(),
         state=state,
         files=files,
-        not_copied=tuple(not_copied),
+        not_copied=tuple(sorted(set(not_copied) - set(converted))),
         watch_patterns=watch.patterns.patterns,
         watch_files=watch.files,
         watched=watched,
@@ -103,13 +120,13 @@ def take_snapshot(home: Repository, repo: Repository, state: State, watch: Watch
         branches=branches,
         stash=stash,
         setup=setup,
-        nested=_nested(home, repo, state),
+        nested=_nested(home, repo, state, is_start),
         git_link=None if repo is home else vault.keep(repo.path(".git")),
+        git_dir=os.path.relpath(repo.git_dir, repo.root),
+        converted=tuple(converted) if is_start else None,
+        permissions=permissions.result(),
+        personal_ignore=vault.keep(os.path.realpath(personal_ignore_file(repo, settings))) if is_start else None,
     )
-
-
-def spare_git_folder(home: Repository, snapshot: Snapshot) -> str:
-    return private_path(home, "repositories", snapshot.id)
 
 
 def _pin(repo: Repository, snapshot_id: str, state: State) -> tuple[dict[str, str], tuple[StashEntry, ...]]:
@@ -147,26 +164,13 @@ def _keep_index(repo: Repository, vault: Vault) -> Copy | None:
         return vault.keep(index.path)
 
 
-def _nested(home: Repository, repo: Repository, state: State) -> dict[str, Snapshot]:
+def _nested(home: Repository, repo: Repository, state: State, is_start: bool) -> dict[str, Snapshot]:
     def take(path: str) -> Snapshot | None:
         if not (inner := open_nested(repo, path)):
             return None
-        snapshot = take_snapshot(home, inner, state.nested[path], Watch(()))
-        if not snapshot.git_link:  # its history would go with its folder
-            spare = spare_git_folder(home, snapshot)
-            shutil.copytree(inner.git_dir, spare, symlinks=True, copy_function=_share, ignore=_specials)
+        snapshot = take_snapshot(home, inner, state.nested[path], Watch(()), is_start=is_start)
+        if is_start:
+            keep_git_folder(home, inner, snapshot.id)
         return snapshot
 
     return {path: snapshot for path, snapshot in side_by_side(take, list(state.nested)).items() if snapshot}
-
-
-def _share(source: str, target: str) -> None:
-    """Objects never change, so a hard link is as good as a copy."""
-    if "/objects/" in source and os.lstat(source).st_dev == os.lstat(os.path.dirname(target)).st_dev:
-        os.link(source, target)
-    else:
-        shutil.copy2(source, target)
-
-
-def _specials(_folder: str, names: list[str]) -> list[str]:
-    return [name for name in names if name.endswith((".ipc", ".lock"))]

@@ -9,8 +9,10 @@ from vibelang.model.change import Entry
 from vibelang.repo.folders import is_real_folder
 from vibelang.repo.git import Repository
 from vibelang.repo.index import check_out
+from vibelang.repo.objects import read_objects
 from vibelang.repo.state import folders_of
 from vibelang.store.aside import Aside
+from vibelang.store.layout import write_file
 from vibelang.store.snapshot import Snapshot
 from vibelang.store.vault import Copy, Vault, describe
 
@@ -56,6 +58,14 @@ class Workbench:
             if (old := self._permissions.get(path)) and entry.mode.startswith("100"):
                 executable = (old & 0o111 or (old & 0o444) >> 2) | 0o100 if entry.mode == "100755" else 0
                 os.chmod(self._repo.path(path), old & 0o666 | 0o600 | executable)
+
+    def write_unconverted(self, entries: Mapping[str, Entry]) -> None:
+        """Each blob as git holds it, with no filter and no change of line ends."""
+        for path, entry in entries.items():
+            permissions = stat.S_IMODE(os.lstat(self._repo.path(path)).st_mode)
+            (content,) = read_objects(self._repo, [entry.oid])
+            self.clear(path)
+            write_file(self._repo.path(path), content or b"", permissions)
 
     def make_way(self, path: str) -> None:
         """Leave real folders above the path, and nothing at it."""

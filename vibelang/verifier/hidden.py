@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from vibelang.patterns import PatternSet
-from vibelang.repo.folders import files_beneath, has_tracked_files, ignored_under
+from vibelang.repo.folders import PERSONAL_RULES, files_beneath, has_tracked_files, ignored_under
 from vibelang.repo.git import Repository
 from vibelang.repo.objects import read_objects
 from vibelang.repo.state import State, folders_of, ignored_as
@@ -15,13 +15,16 @@ from vibelang.store.vault import Vault
 
 
 def self_hiding_rules(repo: Repository, start: Snapshot, now: State) -> list[str]:
-    """New `.gitignore` files that hide themselves among tracked files. A cache's own, in a new folder, is harmless."""
+    """New `.gitignore` files among tracked files that a new rule hides. A cache's own, in a new folder, is fine."""
     return [
         name
         for name in _newly_ignored(start, now)
         if os.path.basename(name) == ".gitignore"
         and has_tracked_files(repo, start.state.head, os.path.dirname(name))
-        and ignored_under(repo, {name: read_file(repo.path(name)) or b""}, [name])
+        and (
+            ignored_under(repo, {name: read_file(repo.path(name)) or b""}, [name])
+            or _not_ignored_at(repo, start, [name])
+        )
     ]
 
 
@@ -62,5 +65,7 @@ def _not_ignored_at(repo: Repository, start: Snapshot, names: Iterable[str]) -> 
     rules.update({path: vault.read(start.files[path]) for path in paths if path in start.files})
     if EXCLUDE in start.setup:
         rules[f".git/{EXCLUDE}"] = vault.read(start.setup[EXCLUDE])
+    if start.personal_ignore:
+        rules[PERSONAL_RULES] = vault.read(start.personal_ignore)
     ignored = ignored_under(repo, rules, names)
     return [name for name in names if name not in ignored]

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable
 
-from vibelang.model.change import FileChange
 from vibelang.model.verdict import ConstraintResult, ContractRef, Notice, Outcome, Verdict, Violation
 from vibelang.process.background import Background
-from vibelang.repo.compare import compare
-from vibelang.repo.state import State, tree_of
-from vibelang.store.layout import is_output_path
+from vibelang.repo.state import tree_of
 from vibelang.verifier.acceptance.schedule import Acceptance, Schedule
 from vibelang.verifier.case import Case
 from vibelang.verifier.constraints import Findings, examine
+from vibelang.verifier.leavings import remember_litter
 from vibelang.verifier.observer import Observation
 from vibelang.verifier.scope import ScopeJudge
 
@@ -23,18 +21,6 @@ def judge(case: Case, first: Observation) -> tuple[Verdict, Observation]:
 
 def contract_refs(case: Case) -> tuple[ContractRef, ...]:
     return tuple(ContractRef(c.slug, c.digest, c.plan.title, c.file) for c in case.rules.contracts)
-
-
-def new_files(case: Case, before: Observation, after: State) -> list[FileChange]:
-    """The untracked files that checks made, or wrote again."""
-    litter = case.observer.litter.within(before.state)
-    return [
-        change
-        for path, change in compare(case.repo, before.state.without(litter), after).items()
-        if change.before is None and path in after.paths and after.paths[path].is_untracked
-        if after.paths[path] != before.state.paths.get(path)
-        and not (case.observer.is_rule(path) or is_output_path(path))
-    ]
 
 
 class _Hearing:
@@ -50,11 +36,13 @@ class _Hearing:
     def verdict(self) -> Verdict:
         case, first = self._case, self.seen
         writing = Background(lambda: tree_of(case.repo, first.judged))
-        if any(not each.plan.wants_a_reply for each in case.rules.contracts) and (not first.code or first.is_idle):
-            self._violations.append(Violation(None, "no-change", "nothing changed, so the contract is not met"))
         self._hold(first)
         tree = writing.result()  # before any item, which could prune the objects that it is made of
-        acceptance = Schedule(case, first, lambda: tree, self._look_again, self._redact).run()
+        try:
+            acceptance = Schedule(case, first, lambda: tree, self._look_again, self._redact).run()
+        except KeyboardInterrupt:
+            remember_litter(case, self.seen, case.observer.capture())  # or the next verdict would blame it on the agent
+            raise
         last = self.seen.judged
         unchanged = (last.head, last.paths) == (first.judged.head, first.judged.paths)
         return self._conclude(acceptance, tree if unchanged else tree_of(case.repo, last))
@@ -63,6 +51,9 @@ class _Hearing:
         case = self._case
         self._violations += seen.violations
         self._notices += seen.notices
+        if (not seen.code or seen.is_idle) and any(not each.plan.wants_a_reply for each in case.rules.contracts):
+            cause = "a check took the whole change back" if earlier and earlier.code else "nothing changed"
+            self._violations.append(Violation(None, "no-change", f"{cause}, so the contract is not met"))
         if case.rulebook and seen.code:
             self._violations += case.rulebook.tampering(seen.rules)
         if earlier and seen.code == earlier.code and seen.state.head == earlier.state.head:
@@ -78,14 +69,9 @@ class _Hearing:
         """After checks have run the agent's code. Returns whether all is still in order."""
         case, before = self._case, self.seen
         after = case.observer.capture()
-        made = new_files(case, before, after)
-        forbidden = [found for found in self._scope.violations(made) if found.reason == "forbidden"]
+        litter, forbidden = remember_litter(case, before, after)
         self._violations += map(_by_a_check, forbidden)
-        barred = {found.file for found in forbidden}
-        litter = {change.path: change.after for change in made if change.path not in barred}
-        case.observer.litter.remember(litter)
         self._notices += (Notice("litter", path, f"a check left {path}; git does not ignore it") for path in litter)
-        case.observer.excuse_checks(before, after)
         if case.observer.layer == "work":
             self.seen = case.observer.observe(after)
             self._hold(self.seen, before)

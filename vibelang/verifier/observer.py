@@ -4,11 +4,13 @@ from collections.abc import Collection, Mapping
 
 from msgspec import Struct, field
 
+from vibelang.diagnostics import VibeError
 from vibelang.model.change import Entry, FileChange
 from vibelang.model.verdict import Notice, Violation
 from vibelang.repo.compare import compare
 from vibelang.repo.git import Repository
 from vibelang.repo.objects import tree_entries
+from vibelang.repo.scan import CONFLICT
 from vibelang.repo.state import Layer, State, capture, trios_at
 from vibelang.store.layout import is_output_path, is_rule_path
 from vibelang.store.litter import Litter
@@ -56,9 +58,14 @@ class Observer:
         return is_rule_path(path) or path in self._named
 
     def observe(self, state: State) -> Observation:
+        self.litter.reload()
+        if self.layer == "index" and any(trio.index == CONFLICT for trio in state.paths.values()):
+            raise VibeError("the index holds a conflict, so it cannot be judged", "Resolve it, and stage the result.")
         output = {path for path, trio in state.paths.items() if is_output_path(path) and trio.is_untracked}
         judged = state.without(self.litter.within(state) | output) if self.layer == "work" else state.only(self.layer)
-        changes = compare(self.repo, self.start, judged, self._excused, alone=self.layer != "work")
+        changes = compare(self.repo, self.start, judged, self._excuses(judged), alone=self.layer != "work")
+        if self.layer != "work":  # what the start held uncommitted is not new for being staged or committed
+            changes = {path: each for path, each in changes.items() if each.after not in self.start.paths.get(path, ())}
         for path in self._as_at_target(changes, judged):
             del changes[path]
         code = {path: change for path, change in changes.items() if not self.is_rule(path)}
@@ -66,6 +73,10 @@ class Observer:
 
     def excuse_checks(self, before: Observation, after: State) -> None:
         """Called between the checks and the second look, for what only a run watches."""
+
+    def _excuses(self, judged: State) -> Mapping[str, Entry | None]:
+        """For some paths, the working file that stands for the start's."""
+        return self._excused or {}
 
     def _as_at_target(self, changes: Mapping[str, FileChange], judged: State) -> list[str]:
         if self._target in (None, self.start.head) or not self._target:

@@ -10,12 +10,14 @@ from vibelang.model.plan import plan_json
 from vibelang.model.progress import Progress
 from vibelang.model.verdict import Verdict
 from vibelang.repo.git import Repository
-from vibelang.repo.state import trios_at
+from vibelang.repo.state import Layer, trios_at
 from vibelang.rules.binding import Rules
 from vibelang.rules.files import read_rule
+from vibelang.store.git_setup import use_saved_settings
 from vibelang.store.ledger import Ended, Ledger, Started
 from vibelang.store.round_files import RoundRules, load_rules, save_verdict
 from vibelang.store.snapshot import Snapshot, load_snapshot
+from vibelang.store.vault import Vault
 from vibelang.verifier.case import Case, Options
 from vibelang.verifier.judge import judge
 from vibelang.verifier.observer import Observation
@@ -32,6 +34,10 @@ class SavedRun:
             {} if started.origin == start.id else ledger.left_by_passes(after=self._since(), but=started.slug)
         )
         """What other changes that passed have done since this one's first start."""
+        earlier = [each for each in ledger.by_slug[started.slug] if not each.in_workspace][-2:-1]
+        self.blamed = earlier[0].ended.files if earlier and earlier[0].ended else None
+        if earlier and not (earlier[0].taken_back_by or earlier[0].passed):  # no other pass clears its own edits
+            self.excused = {path: entry for path, entry in self.excused.items() if path not in (self.blamed or ())}
 
     def _since(self) -> float:
         if not isinstance(self.origin, str):
@@ -63,12 +69,19 @@ class SavedRun:
             progress=progress,
         )
 
-    def verify(self, options: Options, progress: Progress) -> Verdict:
-        observer = RunObserver(self.repo, self.rules.contract, self.rules.policy, self.start, self.origin, self.excused)
+    def verify(self, options: Options, progress: Progress, layer: Layer) -> Verdict:
+        contract, policy = self.rules.contract, self.rules.policy
+        use_saved_settings(self.repo, Vault(self.repo), self.start.setup)
+        observer = RunObserver(
+            self.repo, contract, policy, self.start, self.origin, excused=self.excused, blamed=self.blamed, layer=layer
+        )
         verdict, last = judge(self.case(observer, options, progress), observer.observe(observer.capture()))
         current = self.ledger.rounds[self.started.round]
         was_waiting = current.ended and current.ended.outcome == "needs-person" and current.ended.question is None
-        if (self.started.manual or was_waiting) and not (verdict.partial or options.waive or current.taken_back_by):
+        # Once it has passed and HEAD has moved on, what follows is no longer this round's.
+        is_over = current.taken_back_by or (current.passed and current.ended and current.ended.head != last.state.head)
+        is_whole = layer == "work" and not (verdict.partial or options.waive)
+        if (self.started.manual or was_waiting) and is_whole and not is_over:
             self.record(verdict, last)
         return verdict
 

@@ -34,8 +34,8 @@ def verify(
         from vibelang.verifier.saved_run import SavedRun
 
         saved = SavedRun.find(repo, named[0])
-        if saved and base is None and layer == "work" and ci_target(repo) is None:
-            return saved.verify(options, progress)
+        if saved and base is None and ci_target(repo) is None:
+            return saved.verify(options, progress, layer)
     state, found, slugs = surveyed or survey(repo, base, message, is_gate=not named)
     observer = Observer(repo, State(found.start), named=named, layer=layer, target=found.target)
     seen = observer.observe(state)

@@ -5,7 +5,7 @@ from vibelang.cli.options import json_option, located, print_json, repo_option, 
 from vibelang.repo.git import Repository
 from vibelang.report.console import Console
 from vibelang.runner.request import Request
-from vibelang.runner.series import run
+from vibelang.runner.run import run
 from vibelang.verifier.case import Options
 
 

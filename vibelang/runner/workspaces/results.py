@@ -6,11 +6,11 @@ import shutil
 from msgspec import Struct
 
 from vibelang.diagnostics import VibeError
-from vibelang.model.change import SUBMODULE
 from vibelang.model.plan import Contract
 from vibelang.model.verdict import Verdict
 from vibelang.repo.commits import read_commits
 from vibelang.repo.compare import compare
+from vibelang.repo.folders import is_real_folder
 from vibelang.repo.git import Repository
 from vibelang.repo.index import hash_files
 from vibelang.repo.merging import commit_as_user
@@ -54,19 +54,25 @@ def seal(checkout: Repository, workspace: Repository, played: Round, vibefile: s
     # Work that an earlier round left is staged; other uncommitted files of the start are `setup`'s.
     changed.update(path for path, trio in start.paths.items() if trio.index != trio.head)
     paths = changed.intersection(state.paths) - Litter(workspace).within(state)
-    edits = {path: state.paths[path].work for path in paths}
-    repositories = [path for path, entry in edits.items() if entry and entry.mode == SUBMODULE]
-    huge = [path for path, entry in edits.items() if entry and not entry.is_blob and path not in repositories]
+    edits = {
+        path: None if state.paths[path].head and not state.paths[path].index else state.paths[path].work
+        for path in paths
+    }
+    if state.head != start.head:  # the agent may have committed what `setup` made
+        edits.update({path: trio.head for path, trio in start.paths.items() if path not in changed})
+    outside_git = [path for path in paths if (entry := edits[path]) and not entry.is_blob]
+    # A result must be whole. Of other work, git stores no more than it does in a run.
+    huge = [path for path in outside_git if played.passed and not is_real_folder(workspace.path(path))]
     edits.update(hash_files(workspace, dict.fromkeys(huge)))
-    aside = Aside(checkout, new_id(), "files")
-    for path in repositories:
+    aside, apart = Aside(checkout, new_id(), "files"), sorted(set(outside_git) - set(huge))
+    for path in apart:
         aside.take(workspace.path(path), path)
     commit = state.head
     if edits or not (
         played.passed and played.started.slug in named_slugs(read_commits(workspace, "-1", commit)[0].message)
     ):
         commit = commit_as_user(workspace, write_tree(workspace, state.head, edits), state.head, message)
-    return commit, f"The repositories in {', '.join(repositories)} are kept in {aside.folder}." if repositories else ""
+    return commit, f"No commit holds the files of {', '.join(apart)}; they are kept in {aside.folder}." if apart else ""
 
 
 def publish(repo: Repository, slug: str, commit: str, *, passed: bool) -> None:

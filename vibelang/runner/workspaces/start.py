@@ -8,12 +8,13 @@ from vibelang.model.plan import Contract
 from vibelang.model.verdict import Verdict
 from vibelang.repo.objects import write_commit, write_tree
 from vibelang.repo.refs import head_commit
-from vibelang.repo.state import State, capture
+from vibelang.repo.state import State
 from vibelang.runner import readiness
 from vibelang.runner.opening import Session
 from vibelang.runner.workspaces.dispatch import Dispatch
 from vibelang.runner.workspaces.whole import merge_and_apply
 from vibelang.store.litter import Litter
+from vibelang.store.passes import present_state
 from vibelang.verifier.workspace import require_setup
 
 
@@ -26,13 +27,13 @@ def run_in_workspaces(session: Session, contracts: Sequence[Contract]) -> list[V
     require_setup(repo, session.config)
     verdicts = []
     if request.applies:
-        state = capture(repo)
+        state = present_state(repo, session.ledger)
         done = readiness.passed_here(repo, session.ledger, state, contracts)
         for contract in contracts:
             if contract.slug in done:
-                session.progress.say(readiness.passed_before(contract))
+                session.progress.say(readiness.passed_before(contract, done[contract.slug]))
+        readiness.require_fresh_start(repo, session.ledger, state, contracts, done, allow_dirty=request.allow_dirty)
         verdicts, contracts = list(done.values()), [each for each in contracts if each.slug not in done]
-        readiness.require_fresh_start(repo, session.ledger, state, contracts, allow_dirty=request.allow_dirty)
         base = _as_commit(session, state, {contract.file for contract in contracts})
     if not contracts:
         return verdicts

@@ -1,5 +1,6 @@
 """`--jobs`: merging the results, checking the whole once more, and only then applying it to the checkout."""
 
+import os
 from collections.abc import Sequence
 
 from msgspec import structs
@@ -7,6 +8,8 @@ from msgspec import structs
 from vibelang.model.plan import Contract
 from vibelang.model.verdict import Verdict, with_failed_step
 from vibelang.process.signals import uninterrupted
+from vibelang.repo.folders import ignored_among
+from vibelang.repo.index import set_staged
 from vibelang.repo.merging import Conflict, merge_commits
 from vibelang.repo.objects import diff_trees
 from vibelang.repo.state import State, capture, trios_at
@@ -15,6 +18,7 @@ from vibelang.runner.opening import Session, open_round
 from vibelang.runner.round import Round
 from vibelang.runner.workspaces.results import Result, publish
 from vibelang.store.layout import RESULT_BRANCHES, UNFINISHED_REFS, new_log_folder
+from vibelang.store.restore import restore_paths
 from vibelang.store.workbench import Workbench
 from vibelang.verifier.case import Case
 from vibelang.verifier.judge import judge
@@ -38,7 +42,7 @@ def merge_and_apply(session: Session, base: str, results: Sequence[Result], agen
     verdict = _judge_whole(session, base, steps[-1], [result.contract for result in results])
     if verdict.outcome != "failed" and (edited := _edited_meanwhile(session, base, steps[-1], results)):
         verdict = with_failed_step(
-            verdict, "apply", f"these have changed in the checkout meanwhile: {', '.join(edited)}"
+            verdict, "apply", f"these are ignored in the checkout, or have changed meanwhile: {', '.join(edited)}"
         )
     if verdict.outcome == "failed":
         progress.judged(verdict, _KEPT)
@@ -74,7 +78,14 @@ def _judge_whole(session: Session, base: str, whole: str, contracts: Sequence[Co
             log_prefix=logs,
             env=workspace.env,
         )
-        return judge(case, observer.observe(prepared))[0]
+        verdict, last = judge(case, first := observer.observe(prepared))
+    if verdict.outcome != "failed" and (
+        edited := sorted(path for path in {*first.code, *last.code} if first.code.get(path) != last.code.get(path))
+    ):
+        return with_failed_step(
+            verdict, "merge", f"an item edited {edited[0]}, so it passed on other code than the merge"
+        )
+    return verdict
 
 
 def _items_only(contract: Contract) -> Contract:
@@ -94,7 +105,8 @@ def _edited_meanwhile(session: Session, base: str, whole: str, results: Sequence
     vibefiles = {result.contract.file for result in results}
     changes = {path: sides for path, sides in diff_trees(session.repo, base, whole).items() if path not in vibefiles}
     now = trios_at(session.repo, capture(session.repo), changes)
-    return [path for path, sides in changes.items() if now[path].work not in sides]
+    is_ignored = {path: now[path].work is None and os.path.isfile(session.repo.path(path)) for path in changes}
+    return [path for path, sides in changes.items() if now[path].work not in sides or is_ignored[path]]
 
 
 def _apply(session: Session, result: Result, before: str, after: str, agent: str) -> Verdict:
@@ -109,5 +121,9 @@ def _apply(session: Session, result: Result, before: str, after: str, agent: str
         for path, trio in trios_at(repo, run.start.state, changes).items():
             bench.clear(path, is_committed=trio.work is not None and trio.work.is_blob)
         bench.write_entries({path: entry for path, entry in changes.items() if entry})
+        # A file that the change only stops tracking, such as `.env`, is the user's and stays on disk.
+        if untracked := ignored_among(repo, [path for path, entry in changes.items() if not entry]):
+            restore_paths(repo, run.start, run.start, untracked)
+            set_staged(repo, dict.fromkeys(untracked))
         bench.prune_folders(path for path, entry in changes.items() if not entry)
     return Round(session, run, None).adopt(result.verdict, agent)
