@@ -24,7 +24,9 @@ def test_the_loop(box):
 
     async def talk(client):
         tools = {tool.name for tool in (await client.list_tools()).tools}
-        assert tools == {"check", "contract", "may_touch", "verify"}
+        assert tools == {"check", "contract", "may_touch", "status", "verify"}
+        (change,) = (await client.call_tool("status")).structured_content["changes"]
+        assert (change["state"], change["next"]) == ("planned", f"vibe run {VIBEFILE}")
         assert (await client.call_tool("check")).structured_content["passed"]
         error, *_ = (await client.call_tool("check", {"paths": ["bad.vibe"]})).structured_content["diagnostics"]
         assert (error["file"], error["line"]) == ("bad.vibe", 1)

@@ -4,9 +4,10 @@ import sys
 from collections.abc import Sequence
 
 from vibelang.agents.agent import Attempt
-from vibelang.agents.programs import find_program, switch
+from vibelang.agents.switches import switch
 from vibelang.diagnostics import VibeError, counted
 from vibelang.process.job import run_command
+from vibelang.process.programs import find_program
 
 SWITCH = "VIBE_FENCE"
 MAX_MOUNTS = 400

@@ -10,8 +10,8 @@ from vibelang.agents.fence import Fence
 from vibelang.agents.invocation import Invocation, NeverStarted
 from vibelang.agents.presets import preset_named, program_of
 from vibelang.agents.presets.preset import Call, Guard, Preset
-from vibelang.agents.programs import switch
 from vibelang.agents.scope_bounds import bounds_of
+from vibelang.agents.switches import switch
 from vibelang.diagnostics import VibeError
 from vibelang.model.plan import Contract
 from vibelang.model.record import Record

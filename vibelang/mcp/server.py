@@ -13,6 +13,7 @@ from pydantic import Field
 
 from vibelang._version import __version__
 from vibelang.diagnostics import VibeError
+from vibelang.history.status import statuses
 from vibelang.mcp.commands import json_of
 from vibelang.mcp.rules import contract_text, objections
 from vibelang.model.verdict import Verdict
@@ -57,6 +58,13 @@ def build_server(folder: str) -> MCPServer:
             reasons = objections(Repository(folder), file, base, paths, remove)
         answers = [{"path": p, "allowed": not why, "reason": why} for p, why in zip(paths, reasons, strict=True)]
         return _result({"allowed": not any(reasons), "paths": answers})
+
+    @server.tool(annotations=_READS)
+    def status() -> CallToolResult:
+        """Where each change of the repository stands, any open question, and the command to type next."""
+        with _told():
+            repo = Repository(folder)
+            return _result({"changes": msgspec.to_builtins(statuses(repo, repo.root))})
 
     @server.tool()
     async def verify(

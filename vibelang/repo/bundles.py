@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 
 from vibelang.process.job import run_command
-from vibelang.repo.git import GitError, Repository, _find_git
+from vibelang.repo.git import GitError, Repository, git_program
 from vibelang.repo.refs import is_ancestor, list_refs
 
 _STARTS = "refs/starts/"
@@ -82,7 +82,7 @@ def unpack_bundle(bundle: str, folder: str) -> Depot:
 
 
 def _new_repository(folder: str, object_format: str) -> Repository:
-    command = [_find_git(), "init", "--quiet", "--template=", f"--object-format={object_format}"]
+    command = [git_program(), "init", "--quiet", "--template=", f"--object-format={object_format}"]
     if (done := run_command(command, folder, timeout=600)).exit_code:
         raise GitError(f"git init: {done.output.strip()[-2000:]}")
     return Repository(folder, inherit=False)

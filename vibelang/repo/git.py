@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from vibelang.diagnostics import VibeError
 from vibelang.process.environment import GIT_LOCATION, merged
+from vibelang.process.programs import find_program
 
 # Neither the user's settings nor the agent's may run code, or make git trust a stale answer.
 _SETTINGS = (
@@ -60,7 +61,7 @@ class Repository:
         self.overrides: list[str] = []
         """Settings for every call, as `key=value`."""
         self._environment = merged(os.environ, _ENVIRONMENT, {} if inherit else dict.fromkeys(GIT_LOCATION))
-        self.program = _find_git()
+        self.program = git_program()
         wanted = ("--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "index", "--show-object-format")
         try:
             answers = self.text("rev-parse", "--path-format=absolute", *wanted).split("\n")
@@ -137,9 +138,7 @@ def nul_ended(lines: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{line}\0" for line in lines))
 
 
-def _find_git() -> str:
-    """A relative entry of PATH would find a program of the checkout."""
-    for folder in filter(os.path.isabs, os.get_exec_path()):
-        if os.path.isfile(program := os.path.join(folder, "git")) and os.access(program, os.X_OK):
-            return program
+def git_program() -> str:
+    if program := find_program("git"):
+        return program
     raise NoRepository("git is not installed, or not on PATH", "Install git 2.39 or later.")

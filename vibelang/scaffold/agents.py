@@ -1,8 +1,8 @@
 """The agents that `vibe init` can offer."""
 
 from vibelang.agents.presets import PRESETS
-from vibelang.agents.programs import find_program
 from vibelang.diagnostics import listing
+from vibelang.process.programs import find_program
 from vibelang.store.layout import CONFIG
 
 

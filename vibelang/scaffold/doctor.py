@@ -14,12 +14,13 @@ from vibelang.agents.executor import Command
 from vibelang.agents.preset_agent import HOOK_SWITCH, is_guarded
 from vibelang.agents.presets import PRESETS, preset_named, program_of
 from vibelang.agents.presets.preset import Preset
-from vibelang.agents.programs import find_program, switch
+from vibelang.agents.switches import switch
 from vibelang.diagnostics import VibeError
 from vibelang.model.base import Model
 from vibelang.model.config import Config, read_config
 from vibelang.process.background import Background
 from vibelang.process.job import Finished, run_command
+from vibelang.process.programs import find_program
 from vibelang.repo.git import Repository
 from vibelang.store.layout import CONFIG, read_file
 from vibelang.verifier.acceptance.chromium import require_browser

@@ -1,11 +1,20 @@
 """The Lark parser for `vibe.lark`. The build hook runs this file alone, so it imports nothing of ours."""
 
 import os
+import sys
 from functools import cache
 from zlib import crc32
 
-import lark
+# Lark imports `regex` if it can, though we do not ask it to use it. That would add a tenth to every command's time.
+_is_hidden = sys.modules.setdefault("regex", None) is None  # type: ignore[arg-type]
+try:
+    import lark
+    from lark import Token, Tree, UnexpectedToken
+finally:
+    if _is_hidden:
+        del sys.modules["regex"]
 
+__all__ = ["Token", "Tree", "UnexpectedToken", "grammar_text", "lark_parser", "save_tables"]
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 

@@ -1,10 +1,7 @@
 """Text to a `Document`. Any text gives one: mistakes are recorded and repaired, so that all of them show at once."""
 
-from lark import Token, Tree
-from lark.exceptions import UnexpectedToken
-
 from vibelang.diagnostics import Diagnostic, Source, Span
-from vibelang.syntax.grammar import lark_parser
+from vibelang.syntax.grammar import Token, Tree, UnexpectedToken, lark_parser
 from vibelang.syntax.strings import unquote
 from vibelang.syntax.tree import Block, Clause, Comment, Document, Keyword, Value
 

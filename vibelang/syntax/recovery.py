@@ -3,11 +3,8 @@
 from collections import deque
 from typing import NamedTuple
 
-from lark import Token, Tree
-from lark.exceptions import UnexpectedToken
-
 from vibelang.diagnostics import Diagnostic, Source, Span, closest, listing
-from vibelang.syntax.grammar import lark_parser
+from vibelang.syntax.grammar import Token, Tree, UnexpectedToken, lark_parser
 from vibelang.syntax.parser import span_of
 from vibelang.syntax.strings import quote
 from vibelang.syntax.vocabulary import fixed_tokens

@@ -8,8 +8,8 @@ from vibelang.agents.presets.cursor import CURSOR
 from vibelang.agents.presets.gemini import GEMINI
 from vibelang.agents.presets.opencode import OPENCODE
 from vibelang.agents.presets.preset import Preset
-from vibelang.agents.programs import find_program
 from vibelang.diagnostics import VibeError, closest, listing
+from vibelang.process.programs import find_program
 
 PRESETS = {preset.name: preset for preset in (CLAUDE, CODEX, GEMINI, OPENCODE, AIDER, CURSOR)}
 
