@@ -160,7 +160,8 @@ class Sandbox:
         for folder, children, names in os.walk(self.root):
             here = os.path.relpath(folder, self.root)
             if ".git" in children + names:
-                asked = "git rev-parse HEAD; git symbolic-ref HEAD; git ls-files -sv; git stash list; git branch"
+                asked = "git rev-parse HEAD; git symbolic-ref HEAD; git ls-files -sv; git stash list"
+                asked += "; git for-each-ref --format='%(refname)' refs/heads"
                 found[f"{here} (git)"] = self.sh(f"cd {shlex.quote(folder)}; set +e; {asked}; true")
             children[:] = [n for n in children if n != ".git" and f"{here}/{n}" not in (".vibe/runs", ".vibe/build")]
             for name in {*children, *names} - {".git"}:

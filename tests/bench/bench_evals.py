@@ -4,8 +4,8 @@ import os
 
 from tests.sandbox import GOOD_EDIT, vibefile
 
-MANY = int(os.environ.get("VIBE_BENCH_TRIALS", 10_000))
-"""Real trials, which take some minutes."""
+MANY = int(os.environ.get("VIBE_BENCH_TRIALS", 1000))
+"""Real trials. 10,000 take some ten minutes."""
 
 
 def measure(bench):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import vibelang
 from tests.sandbox import VIBEFILE, Sandbox, vibefile
 from vibelang.repo.git import Repository
+from vibelang.repo.state import capture
 from vibelang.runner.undo import redo, undo
 
 EXAMPLES = int(os.environ.get("VIBE_TESTS_HISTORIES", "30"))
@@ -85,6 +86,7 @@ def run_in_process(box, steps):
 
 @settings(max_examples=EXAMPLES)
 @given(st.lists(FILE_STEPS | INDEX_STEPS, max_size=4), st.lists(FILE_STEPS | INDEX_STEPS | HISTORY_STEPS, max_size=8))
+@example(["touch app/new"], ["git add -N app/new", "git update-index --assume-unchanged app/new"])
 def test_changed_files_are_what_a_plain_walk_shows(users, agents):
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, (box := Sandbox(folder)).env, clear=True):
         box.start(vibefile('allow "**"')).sh(script(users))
@@ -104,6 +106,9 @@ def test_changed_files_are_what_a_plain_walk_shows(users, agents):
 )
 @example(["rm app/*", "rm README.md; mkdir -p README.md/a"], ["git checkout -q -- ."])
 @example([], ["rm app/*"])
+@example([], ["mkdir -p new/deep", "echo new/ >> .gitignore"])
+@example(["mkdir -p new/vendor; touch new/a new/vendor/b"], ["git add -A", "git init -q new"])
+@example(["mkdir -p new/vendor; touch new/a new/vendor/b"], ["git init -q new", "touch new/c"])
 @example(["echo mine > notes"], ["echo notes >> .gitignore", "echo theirs > notes"])
 def test_rollback_restores_the_start_exactly_and_redo_loses_nothing(users, agents):
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, (box := Sandbox(folder)).env, clear=True):
@@ -116,3 +121,13 @@ def test_rollback_restores_the_start_exactly_and_redo_loses_nothing(users, agent
         assert box.everything() == before
         redo(Repository(str(box.root)))
         assert {**box.everything(), ".env": None} == {**worked, ".env": None}
+
+
+@settings(max_examples=EXAMPLES)
+@given(st.lists(FILE_STEPS | INDEX_STEPS | IGNORE_STEPS, max_size=8))
+def test_scanning_side_by_side_finds_the_same(steps):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, (box := Sandbox(folder)).env, clear=True):
+        box.start().sh(script(steps))
+        repo = Repository(str(box.root))
+        with mock.patch("vibelang.repo.scan.LARGE_INDEX_BYTES", 0):
+            assert capture(repo, with_ignored=False).paths == capture(repo).paths

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from hashlib import sha1, sha256
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -12,6 +13,7 @@ from vibelang.repo.fingerprint import Signature, is_settled, signature
 from vibelang.repo.git import Repository, nul_ended, records
 
 _MANY_FILES = 500
+_EMPTY_BLOBS = {digest(b"blob 0\0").hexdigest() for digest in (sha1, sha256)}
 _listings: WeakKeyDictionary[Repository, tuple[Signature, list[bytes]]] = WeakKeyDictionary()
 _hashes: WeakKeyDictionary[Repository, dict[tuple[str, Entry | None, Signature], Entry]] = WeakKeyDictionary()
 
@@ -68,6 +70,13 @@ class ScratchIndex:
     def put(self, entries: Mapping[str, Entry | None]) -> None:
         if entries:
             self.run("update-index", "-z", "--index-info", stdin=_index_info(self._repo, entries))
+
+    def unmask(self, entries: Mapping[str, Entry]) -> None:
+        """Entered anew, an entry is compared by content. An empty one may be an intent to add, and must stay so."""
+        empty = [path for path, entry in entries.items() if entry.oid in _EMPTY_BLOBS]
+        self.put({path: entry for path, entry in entries.items() if entry.oid not in _EMPTY_BLOBS})
+        for flag in ("--no-assume-unchanged", "--no-skip-worktree") if empty else ():
+            self.run("update-index", flag, "-z", "--stdin", stdin=nul_ended(empty))
 
     def add_from_disk(self, paths: Iterable[str]) -> None:
         self.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_ended(paths))

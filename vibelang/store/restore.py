@@ -104,8 +104,7 @@ class _Restoration:
                     self._bench.write_copy(path, self._target.files[path])
                 continue
             if now.work is not None:
-                self._bench.clear(path, is_committed=_in_git(now.work))
-                self._removed.append(path)
+                self._remove(path, is_committed=_in_git(now.work))
             is_copied = path in self._target.files or path in self._target.nested
             if wanted.work and not is_copied and (wanted.work.is_blob or wanted.work == wanted.index):
                 to_write[path] = wanted.work
@@ -114,6 +113,12 @@ class _Restoration:
             if watch.objects_to_new(path):
                 self._bench.clear(path)
         return to_write
+
+    def _remove(self, path: str, *, is_committed: bool = False) -> None:
+        """Of a repository that was made in a folder of the user's, only git's own folder goes."""
+        is_users = path in self._target.folders and self._bench.exists(f"{path}/.git")
+        self._bench.clear(f"{path}/.git" if is_users else path, is_committed=is_committed)
+        self._removed.append(path)
 
     def _write_copies(self) -> None:
         """An ignored file that nothing watches may be a live log or database, so it is only put back if it is gone."""
@@ -143,8 +148,7 @@ class _Restoration:
             self._bench.write_unconverted({path: entry for path, entry in converted.items() if path not in settled})
         for path in left_out_of_sparse_checkout(repo) - settled if SPARSE in target.setup else ():
             if self._bench.exists(path):
-                self._bench.clear(path, is_committed=True)
-                self._removed.append(path)
+                self._remove(path, is_committed=True)
 
     def _holds(self, path: str, target: Snapshot) -> Repository | None:
         """The nested repository at the path, if it is the one that was saved."""
@@ -177,8 +181,7 @@ class _Restoration:
             if not new:
                 return found
             for path in sorted(new):
-                self._bench.clear(path)
-            self._removed += new
+                self._remove(path)
             cleared |= new
 
     def _is_wanted(self, path: str) -> bool:

@@ -37,8 +37,7 @@ class Workbench:
         if stat.S_ISREG(info.st_mode):
             self._permissions[path] = stat.S_IMODE(info.st_mode)
         if stat.S_ISDIR(info.st_mode):
-            if not _remove_if_hollow(full):
-                self._aside.take(full, path)
+            self._aside.take(full, path)
         elif self._saved.files[path].is_like(describe(full)) if path in self._saved.files else is_committed:
             os.unlink(full)
         else:
@@ -99,14 +98,3 @@ class Workbench:
     def _open_up(self, folder: str) -> None:
         if not os.access(folder, os.W_OK | os.X_OK):
             os.chmod(folder, os.lstat(folder).st_mode | stat.S_IRWXU)
-
-
-def _remove_if_hollow(folder: str) -> bool:
-    """Remove a folder that holds nothing but empty folders."""
-    tree = list(os.walk(folder, topdown=False))
-    if any(files or any(os.path.islink(os.path.join(parent, name)) for name in names) for parent, names, files in tree):
-        return False
-    with suppress(OSError):
-        for parent, _, _ in tree:
-            os.rmdir(parent)
-    return not os.path.lexists(folder)

@@ -52,7 +52,7 @@ class Observer:
         self._excused = excused
 
     def capture(self) -> State:
-        return capture(self.repo)
+        return capture(self.repo, with_ignored=False)
 
     def is_rule(self, path: str) -> bool:
         return is_rule_path(path) or path in self._named
