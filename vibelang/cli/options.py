@@ -17,7 +17,7 @@ repo_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
 
-class Words(click.ParamType[tuple[str, ...]]):
+class Words(click.ParamType):  # type: ignore[type-arg]  # it takes a type argument only in later versions of click
     """Some of the choices, with commas between them."""
 
     name = "words"
