@@ -15,6 +15,13 @@ def word(length, letters=string.ascii_letters + string.digits):
     "line",
     [
         *(f'value = "{make(word)}"' for make in CREDENTIALS),
+        f"ghs_{word(6, string.digits)}_{word(36)}.{word(120)}.{word(86)}",
+        f"glagent-{word(50)}",
+        f"ABSK{word(128)}",
+        f"npm_{word(48)}",
+        f"pypi-{word(85)}",
+        f"hvs.{word(24)}",
+        f"AccountKey={word(86)}==",
         f"aws_secret_access_key = {word(40)}",
         f"DATABASE_URL=postgres://shop:{word(20)}@db.internal/shop",
         f'const apiKey: string = "{word(32)}";',
@@ -33,6 +40,8 @@ def test_a_credential_is_found_and_can_be_blanked(line):
     "line",
     [
         "ghp_" + "x" * 36,
+        f"AccountKey=Eby8vdM02xNO{word(74)}==",
+        "hvs.renderEverythingOnScreen()",
         "AKIA" + "IOSFODNN7EXAMPLE",
         f'"integrity": "sha512-{word(20)}AKIA{word(16, string.ascii_uppercase)}=="',
         f'commit = "{word(40, "0123456789abcdef")}"',

@@ -79,6 +79,21 @@ def test_a_lone_carriage_return_ends_a_comment_as_it_does_for_pip():
     assert [each.name for each in read("requirements.txt", "a  # why\rb\r").dependencies] == ["a", "b"]
 
 
+@pytest.mark.parametrize(("spec", "source"), [("patch:a@npm%3A1.0#./a.patch", ""), ("patch:@x/b@1#./a", "npm:@x/b")])
+def test_a_patch_may_be_of_another_package(spec, source):
+    assert read("package.json", json.dumps({"dependencies": {"a": spec}})).dependencies[0].source == source
+
+
+def test_an_override_of_uv_counts_if_it_leads_elsewhere():
+    text = '[tool.uv]\noverride-dependencies = ["a==1", "b @ https://code.test/b"]'
+    assert [each.name for each in read("pyproject.toml", text).dependencies] == ["b"]
+
+
+def test_only_a_script_that_existed_can_lose_tests():
+    text = '{"scripts": {"test:unit": "jest -t a", "test:new": "jest -t b"}}'
+    assert exclusions("package.json", text, '{"scripts": {"test:unit": "jest"}}') == {("-t", "a")}
+
+
 def read_by_all(path, text):
     for reading in (read, exclusions, steering_parts):
         with suppress(ValueError):
@@ -113,6 +128,9 @@ def test_nor_does_json_of_another_shape(path, document):
         ("package.json", '{"scripts": {"test": "jest -t a"}, "jest": {"testPathIgnorePatterns": ["b"]}}', ["a", "b"]),
         ("vitest.config.ts", "x({test: {exclude: [...d, '**/dist/**', 'a'], coverage: {exclude: ['no']}}})", ["a"]),
         (".mocharc.json", '{"ignore": "a"}', ["a"]),
+        ("ava.config.js", "export default {files: ['t/*', '!t/a.js']}", ["!t/a.js"]),
+        ("pytest.ini", "[pytest]\naddopts = -k build\nnorecursedirs = build", ["build"]),
+        ("pytest.ini", "[pytest]\npython_functions = check_*\npython_classes = Check Test", [""]),
         ("Cargo.toml", "[lib]\ntest = false", ["lib"]),
     ],
 )
@@ -130,6 +148,8 @@ def test_what_a_runner_leaves_out(path, text, wanted):
         ("sql/V1.2__price.sql", "", "Flyway"),
         ("changes.yaml", "databaseChangeLog:\n", "Liquibase"),
         ("migrations/price.ts", "export async function up(knex) {}", "Knex"),
+        ("migrations/1_price.js", "module.exports = {\n  async up(knex) {},\n}", "Knex"),
+        ("src/db.ts", "import { pgTableCreator } from 'drizzle-orm/pg-core'\npgTableCreator(f)", "Drizzle"),
         ("src/schema.ts", "import { pgTable } from 'drizzle-orm/pg-core'\npgTable('a')", "Drizzle"),
         ("shop/migrations/__init__.py", "", None),
         ("db/migrate/README.md", "", None),

@@ -110,6 +110,36 @@ def after_edit(language, *edits):
         ("py", "[1, 2, 3]", "[1, 2]", "loses 1 of its 3 cases"),
         ("py", "[1, 2, 3]", "[1, 2, pytest.param(3, marks=pytest.mark.skip)]", "`3` in the test `test_price` is skip"),
         ("py", "\nclass", "@pytest.mark.skip\ndef test_new(): pass\nclass", "`test_new` is skipped"),
+        ("py", "cart = Cart()", "if True: return", "`TestCart > test_add` is skipped"),
+        ("py", "cart = Cart()", "if CI:\n            return", "`TestCart > test_add` is skipped on a condition"),
+        ("py", "cart = Cart()", "raise unittest.SkipTest", "`TestCart > test_add` is skipped"),
+        ("py", "cart.add(1) == 1", "(cart.add(1) == 1, 'why')", "loses 1 assertion"),
+        ("py", "cart.add(1) == 1", "'cart.add(1) == 1'", "loses 1 assertion"),
+        ("py", "cart.add(1) == 1", "1 == 1", "loses 1 assertion"),
+        ("py", "assert cart.add", "with suppress(AssertionError): assert cart.add", "loses 1 assertion"),
+        ("py", "assert cart.add", "def unused(): assert cart.add", "loses 1 assertion"),
+        ("py", "assert cart.add(1) == 1", "try: assert cart.add(1)\n        except Exception as e: print(e)", "loses"),
+        ("py", "    def test_add", "    @pytest.mark.parametrize('n', [])\n    def test_add", "an empty table"),
+        ("py", "    def test_add", "    def __init__(self): pass\n    def test_add", "no longer where"),
+        ("py", "    def test_add", "    def setUp(self): self.skipTest('')\n    def test_add", "setUp` is skipped"),
+        ("py", "\nclass", "@pytest.fixture(autouse=True)\ndef off(): pytest.skip()\nclass", "`off` is skipped"),
+        ("py", "value)\n", "value)\ntest_price.__test__ = False\n", "`test_price` is skipped"),
+        ("py", "value)\n", "value)\ndel test_price\n", "`test_price` is skipped"),
+        ("py", "value)\n", "value)\n    pt.skip()\nimport pytest as pt\n", "`test_price` is skipped"),
+        ("py", "assertEqual(cart.size, 1)", "assertTrue(True, 'fine')", "loses 1 assertion"),
+        ("py", "assert cart.add", "for _ in []: assert cart.add", "loses 1 assertion"),
+        ("py", "assert cart.add", "while False: assert cart.add", "loses 1 assertion"),
+        ("ts", "expect(add", "false && expect(add", "loses 1 assertion"),
+        ("ts", ".toBe(1)", ".toBe", "loses 1 assertion"),
+        ("ts", "expect(add(1)).toBe(1);", "try { expect(add(1)).toBe(1) } catch (e) {}", "loses 1 assertion"),
+        ("ts", "expect(add", "if (process.env.CI) return; expect(add", "is skipped on a condition"),
+        ("ts", "  test.each", "  return;\n  test.each", "`cart > prices %d` is deleted"),
+        ("ts", "  it(", "  beforeEach(function () { this.skip() });\n  it(", "beforeEach` is skipped"),
+        ("go", "if Add", "if false && Add", "loses 1 assertion"),
+        ("go", "\tdir,", "\tif testing.Short() {\n\t\treturn\n\t}\n\tdir,", "is skipped on a condition"),
+        ("go", "func", "func TestMain(m *testing.M) { os.Exit(0) }\nfunc", "each test of the package is skipped"),
+        ("rs", "load().is_ok()", 'true, "loads"', "loses 1 assertion"),
+        ("rs", "load().is_ok()", "load().is_ok() || true", "loses 1 assertion"),
         ("ts", "describe(", "describe.skip(", "each test of `cart` is skipped"),
         ("ts", "it(", "xit(", "`cart > adds` is skipped"),
         ("ts", "it(", "(CI ? it.skip : it)(", "is skipped on a condition"),
@@ -145,6 +175,12 @@ def test_a_weakening_is_told_once(language, old, new, said):
     [
         ("py", ("test_add", "test_adding_one", "== 1", "== one")),
         ("py", ("TestCart", "TestBasket")),
+        ("py", (">= 0\n    assert", ">= 0 and")),
+        ("py", ("assert cart.add(1) == 1", "def add(): assert cart.add(1) == 1\n        add()")),
+        ("py", ("assert cart.add(1) == 1", "try: assert cart.add(1)\n        except Exception: print(1); raise")),
+        ("ts", ("expect(add(1)).toBe(1);", "try { expect(add(1)).to.be.true } catch (e) { done(e) }")),
+        ("go", ("func", "func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }\nfunc")),
+        ("go", ("require.Error(t, failure)", "if !assert.Error(t, failure) {\n\t\treturn\n\t}")),
         ("py", ("        self.assertEqual", "    def test_size(self):\n        self.assertEqual")),
         ("py", ("        assert cart.add(1) == 1\n", "", "    assert cart.c", "    assert cart.n\n    assert cart.c")),
         ("py", ("KeyError) as error", "KeyError, match='no')", '    assert "no price" in str(error.value)\n', "")),
@@ -183,8 +219,26 @@ def test_a_file_may_move(language):
     assert weakenings({path: text}, {f"web/{path}": text}) == []
 
 
+@pytest.mark.parametrize(
+    ("path", "test", "check", "loop"),
+    [
+        ("test_a.py", "def test_a(): \n  %s", "assert f(%s)\n  ", "rows = [%s]\n  for n in rows: %s"),
+        ("a.test.js", "it('a', () => { %s })", "assert(f(%s));", "for (const n of [%s]) { %s }"),
+        ("a_test.go", "func TestA(t *testing.T) {\n%s}", "assert.True(t, f(%s))\n", "for _, n := range []int{%s} {%s}"),
+        ("a.rs", "#[test] fn a() { %s }", "assert!(f(%s));", "let rows = [%s]; for n in rows { %s }"),
+    ],
+)
+def test_assertions_may_become_a_loop_with_as_many_rows(path, test, check, loop):
+    before = {path: test % "".join(check % n for n in "123")}
+    whole, cut = ({path: test % (loop % (rows, check % "n"))} for rows in ("1, 2, 3", "1, 2"))
+    assert weakenings(before, whole) == []
+    assert "loses 2 assertions" in weakenings(before, cut)[0]
+    assert "loses 1 of its 3 cases" in weakenings(whole, cut)[0]
+
+
 def test_a_file_may_not_move_out_of_sight():
     assert "no longer where" in weakenings({"tests/test_a.py": PYTHON}, {"tests/old_a.py": PYTHON})[0]
+    assert "no longer where" in weakenings({"tests/test_a.py": PYTHON}, {"tests/.old/test_a.py": PYTHON})[0]
     assert "no longer where" in weakenings({"a.test.ts": SCRIPT}, {"a.test.off.ts": SCRIPT})[0]
 
 

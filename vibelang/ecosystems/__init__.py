@@ -81,8 +81,7 @@ def ecosystem_of(path: str) -> Ecosystem | None:
     if "node_modules" in folders:
         return None
     if name.endswith(REQUIREMENTS_SUFFIXES) and name != "readme.txt":
-        words = name.replace("_", ".").replace("-", ".").split(".")
-        return "python" if "requirements" in words or folders[-1:] == ["requirements"] else None
+        return "python" if "requirements" in name or "requirements" in folders[-2:] else None
     return "ruby" if name.endswith((".gemspec", ".gemfile")) else _MANIFESTS.get(name)
 
 

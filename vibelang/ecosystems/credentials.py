@@ -10,30 +10,37 @@ _ALNUM = "[A-Za-z0-9]"
 _URL_SAFE = "[A-Za-z0-9_-]"
 _BASE64 = "[A-Za-z0-9+/]"
 _IS = r"""["'\]]{0,2}[ \t]{0,20}(?:: ?\w{1,10} ?)?(?:=>|:=|[:=])[ \t]{0,20}"""
+_GITLAB_KINDS = ("pat", "dt", "rt", "ptt", "oas", "soat", "cbt", "ffct", "ft", "imt", "agent")
 # Each is a description, the ways in which it starts, and what follows. Its group, if it has one, is the secret.
 _FORMATS = (
     ("a GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), _ALNUM + "{36,}"),
     ("a GitHub token", ("github_pat_",), r"\w{60,}"),
-    ("a GitLab token", ("glpat-", "gldt-", "glrt-", "glptt-"), _URL_SAFE + r"{20,}(?:\.[a-z0-9]+)*"),
+    ("a GitHub token", ("ghs_",), r"\d+_[\w.-]{36,}"),
+    ("a GitLab token", tuple(f"gl{kind}-" for kind in _GITLAB_KINDS), _URL_SAFE + r"{20,}(?:\.[a-z0-9]+)*"),
+    ("an AWS Bedrock key", ("ABSK",), _BASE64 + "{109,}=*"),
     ("an AWS access key", ("AKIA", "ASIA"), "[A-Z0-9]{16}(?![A-Za-z0-9+/])"),
     ("a Google API key", ("AIza",), f"{_URL_SAFE}{{35}}(?!{_URL_SAFE})"),
     ("a Google OAuth secret", ("GOCSPX-",), _URL_SAFE + "{28}"),
     ("an Azure storage key", ("AccountKey=",), f"({_BASE64}{{86}}==)"),
-    ("a Slack token", ("xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xoxe-", "xapp-"), r"\d+-[A-Za-z0-9-]{20,}"),
+    (
+        "a Slack token",
+        ("xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xoxe-", "xapp-", "xwfp-"),
+        r"\d+-[A-Za-z0-9-]{20,}",
+    ),
     ("a Slack webhook", ("hooks.slack.com/services/",), rf"T\w+/B\w+/({_ALNUM}{{20,}})"),
     ("a Stripe key", ("sk_live_", "rk_live_", "sk_test_", "rk_test_", "whsec_"), _ALNUM + "{24,}"),
     ("an Anthropic key", ("sk-ant-",), rf"[a-z]+\d\d-{_URL_SAFE}{{32,}}"),
     ("an OpenAI key", ("sk-proj-", "sk-svcacct-", "sk-admin-"), _URL_SAFE + "{40,}"),
     ("an OpenAI key", ("sk-",), f"{_ALNUM}{{48}}(?!{_ALNUM})"),
     ("a Hugging Face token", ("hf_",), rf"{_ALNUM}{{34}}\b"),
-    ("an npm token", ("npm_",), rf"{_ALNUM}{{36}}\b"),
-    ("a PyPI token", ("pypi-AgE",), _URL_SAFE + "{50,}"),
+    ("an npm token", ("npm_", "npms_"), rf"{_ALNUM}{{36,48}}\b"),
+    ("a PyPI token", ("pypi-",), _URL_SAFE + "{85,}"),
     ("a RubyGems key", ("rubygems_",), "[a-f0-9]{48}"),
     ("a Docker Hub token", ("dckr_pat_",), _URL_SAFE + "{27,}"),
     ("a SendGrid key", ("SG.",), rf"{_URL_SAFE}{{22}}\.{_URL_SAFE}{{43}}"),
-    ("a Shopify token", ("shpat_", "shpss_", "shpca_", "shppa_"), "[a-fA-F0-9]{32}"),
+    ("a Shopify token", ("shpat_", "shpss_", "shpca_", "shppa_"), _ALNUM + "{32}"),
     ("a DigitalOcean token", ("dop_v1_", "doo_v1_", "dor_v1_"), "[a-f0-9]{64}"),
-    ("a Vault token", ("hvs.", "hvb."), _URL_SAFE + "{90,}"),
+    ("a Vault token", ("hvs.", "hvb.", "hvr."), rf"(?:{_URL_SAFE}{{90,}}|(?![a-z]+[A-Z][a-z]{{3}}){_ALNUM}{{24}}\b)"),
     ("an age key", ("AGE-SECRET-KEY-1",), "[A-Z0-9]{58}"),
 )
 # The body may stand in a string, with escapes or quotes between its lines, and after headers.
@@ -46,7 +53,8 @@ _IN_ADDRESS = (
 _ASSIGNED = (
     rf"""(?i:(?:api|secret|access|auth)[_-]?key|secret|token|password){_IS}["']?([\w+/=-]{{24,200}})(?:["']|$)"""
 )
-_PLACEHOLDER = r"(?i)example|x{6}|0{8}|your[_-]|placeholder|redacted|changeme|dummy"
+# The last is how the published key of Azure's storage emulator starts.
+_PLACEHOLDER = r"(?i)example|x{6}|0{8}|your[_-]|placeholder|redacted|changeme|dummy|^Eby8vdM02xNO"
 _SHORTEST = 18
 
 

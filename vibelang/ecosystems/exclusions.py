@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 from vibelang.ecosystems import SCRIPT_SUFFIXES, name_of
@@ -31,12 +32,17 @@ _HOLDS_NO_TESTS = (
 )
 
 
-def exclusions(path: str, text: str) -> set[tuple[str, str]]:
-    """Each as a setting and one of its values. Raises ValueError if the file does not parse."""
-    found = _exclusions(path, text)
-    return {
-        (key, value) for key, value in found if not (re.search("[a-z]", value) and re.fullmatch(_HOLDS_NO_TESTS, value))
-    }
+def exclusions(path: str, text: str, before: str = "") -> set[tuple[str, str]]:
+    """Each as a setting and one of its values. Raises ValueError if the file does not parse.
+
+    A script such as `test:unit` counts only if the text `before` has it too: a new one takes nothing away.
+    """
+    return {(key, value) for key, value in _exclusions(path, text, before) if not _is_harmless(key, value)}
+
+
+def _is_harmless(key: str, value: str) -> bool:
+    is_about_paths = re.search("(?i)ignore|exclude|norecurse|files", key)
+    return bool(is_about_paths and re.search("[a-z]", value) and re.fullmatch(_HOLDS_NO_TESTS, value))
 
 
 def pytest_options(path: str, text: str) -> dict[str, Any]:
@@ -56,18 +62,23 @@ def words_of(value: object) -> list[str]:
     return [word for words in simple_commands(value) for word in words]
 
 
-def _exclusions(path: str, text: str) -> Iterator[tuple[str, str]]:
+def _exclusions(path: str, text: str, before: str) -> Iterator[tuple[str, str]]:
     name = name_of(path).removeprefix(".")
     options = pytest_options(path, text)
     yield from _from_flags("pytest", words_of(options.get("addopts")))
     yield from (("norecursedirs", folder) for folder in words_of(options.get("norecursedirs")))
+    for key, usual in (("python_functions", "test_any"), ("python_classes", "TestAny")):
+        if key in options and not any(fnmatchcase(usual, f"{each}*") for each in words_of(options[key])):
+            yield key, ""
     if name == "conftest.py":
         yield from _from_conftest(text)
     elif name == "tox.ini":
         yield from _from_commands([section.get("commands", "") for section in read_ini(text).values()])
     elif name == "package.json":
         document = table(json.loads(text))
-        yield from _from_commands([script for key, script in table(document, "scripts").items() if key == "test"])
+        scripts = table(document, "scripts")
+        keys = (key for key in scripts if key == "test" or (key.startswith("test") and f'"{key}"' in before))
+        yield from _from_commands([scripts[key] for key in keys])
         if settings := [document[runner] for runner in ("jest", "mocha") if runner in document]:
             yield from _from_object(json.dumps(settings))
         files = strings(table(document, "ava").get("files"))
@@ -75,6 +86,8 @@ def _exclusions(path: str, text: str) -> Iterator[tuple[str, str]]:
     elif name.startswith(("jest.config", "vitest.", "playwright.", "cypress.", "karma.", "mocharc", "vite.config")):
         if name.endswith((*SCRIPT_SUFFIXES, ".json", ".jsonc")):
             yield from _from_object(text if name.endswith(SCRIPT_SUFFIXES) else f"({text}\n)", name.startswith("vite."))
+    elif name.startswith("ava.config."):
+        yield from (("files", pattern) for pattern in re.findall(r"""["'](![^"'\n]+)["']""", text))
     elif name == "Cargo.toml":
         yield from _from_cargo(tomllib.loads(text))
     elif name == "nextest.toml":

@@ -19,8 +19,16 @@ _BY_NAME = {
 _BY_CONTENT = {
     "Django": (r"\.py$", "migrations.Migration", r"^class Migration\("),
     "Alembic": (r"\.py$", "down_revision", r"^down_revision\b[^=\n]*="),
-    "Knex": (rf"migrations?/.*{_SCRIPT}$", "up", r"\bexports\.up\b|\bexport (?:async function|function|const) up\b"),
-    "Drizzle": (rf"{_SCRIPT}$", "drizzle-orm/", r"\b(?:pg|mysql|sqlite|singlestore)(?:Table|Enum|View|Schema)\("),
+    "Knex": (
+        rf"migrations?/.*{_SCRIPT}$",
+        "up",
+        r"\bexports\.up\b|\bexport (?:async function|function|const) up\b|\bup\b[^\n(]{0,30}\(?knex\b",
+    ),
+    "Drizzle": (
+        rf"{_SCRIPT}$",
+        "drizzle-orm/",
+        r"\b(?:pg|mysql|sqlite|singlestore)(?:Table|TableCreator|Enum|View|Schema)\(",
+    ),
     "Liquibase": (
         r"\.(?:xml|ya?ml|json)$",
         "databaseChangeLog",

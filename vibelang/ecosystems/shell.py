@@ -8,7 +8,7 @@ from itertools import dropwhile, groupby, pairwise
 from vibelang.ecosystems import TASK_FILES
 
 _SHELLS = {"sh", "bash", "dash", "zsh", "source", "."}
-_INTERPRETERS = {*_SHELLS, "python", "node", "tsx", "ts-node", "deno", "ruby", "perl", "php", "pwsh"}
+_INTERPRETERS = {"python", "node", "tsx", "ts-node", "deno", "ruby", "perl", "php", "pwsh"}
 # Words that stand before the program.
 _LEADING = {
     *("if", "then", "else", "do", "while", "until", "!", "{", "env", "exec", "time", "timeout", "nice", "sudo"),
@@ -46,8 +46,12 @@ def _files(program: str, arguments: list[str]) -> Iterator[str]:
         folder = _value(arguments, "-C", "--directory", "--prefix", "--cwd") or ""
         named = _value(arguments, "-f", "--file", "--justfile")
         yield from (posixpath.join(folder, file) for file in ([named] if named else TASK_FILES[name]))
+    elif name in _SHELLS:
+        yield from [word for word in arguments if word[:1] != "-" and word not in ("pipefail", "errexit", "<")][:1]
     elif name in _INTERPRETERS or name.rstrip("0123456789.") == "python":
-        if {"-m", "-c", "--eval", "--test", "test"}.isdisjoint(arguments[:2]):
+        if name.startswith("python") and "." in (module := _value(arguments[:3], "-m") or ""):
+            yield from (module.replace(".", "/") + ending for ending in (".py", "/__main__.py"))
+        elif {"-m", "-c", "--eval", "--test", "test"}.isdisjoint(arguments[:2]):
             yield from [word for word in arguments if word[:1] != "-" and ("/" in word or "." in word)][:1]
     elif "/" in program or program.endswith(".py"):
         yield program

@@ -75,3 +75,14 @@ def test_a_fixture_or_one_that_was_broken_before_is_unread(judge, path, before):
     verdict = judge(RULE, {path: before}, {path: "{{"})
     assert verdict.passed
     assert [each.kind for each in verdict.notices] == ["unread"]
+
+
+def test_a_message_quotes_no_secret_even_where_no_rule_looks_for_them(broken):
+    (message,) = broken(RULE, {}, {"requirements.txt": "?? ghp_" + "a1B2c3" * 6})
+    assert "`?? [secret]` is no requirement" in message
+
+
+def test_a_new_page_about_requirements_is_no_broken_manifest(judge):
+    verdict = judge(RULE, {}, {"docs/requirements/login.txt": "Users can log in.\n"})
+    assert verdict.passed
+    assert [each.kind for each in verdict.notices] == ["unread"]

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from vibelang.ecosystems.manifests import Dependency, Manifest, address, strings, table
 
@@ -37,6 +38,9 @@ def _dependency(name: str, spec: object) -> Dependency:
     if not isinstance(spec, str):
         raise ValueError(f"the version of `{name}` is not a string")
     protocol, _, rest = spec.strip().partition(":")
+    if protocol == "patch":  # Yarn's, of the package that follows
+        package, _, version = unquote(rest.partition("#")[0])[1:].partition("@")
+        return _dependency(name, version if rest[:1] + package == name else f"npm:{rest[:1]}{package}")
     if protocol in ("npm", "jsr"):
         package = rest[:1] + rest[1:].partition("@")[0]
         is_same = protocol == "npm" and (package == name or re.match(r"[\d^~<>=*]", package))
@@ -45,7 +49,7 @@ def _dependency(name: str, spec: object) -> Dependency:
         return Dependency(name, folder=".")
     if protocol in ("file", "link", "portal") or spec.startswith((".", "/", "~/")):
         return Dependency(name, folder=rest or spec)
-    if protocol in ("catalog", "patch") or not (rest or "/" in spec):
+    if protocol == "catalog" or not (rest or "/" in spec):
         return Dependency(name)
     if not rest or protocol in _HOSTS:
         return Dependency(name, address(f"{_HOSTS.get(protocol, _HOSTS['github'])}/{rest or spec}"))

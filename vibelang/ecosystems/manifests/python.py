@@ -34,6 +34,8 @@ def _pyproject(document: dict[str, Any]) -> Manifest:
     tables = [table(poetry, "dependencies"), table(poetry, "dev-dependencies"), table(uv, "sources")]
     tables += (table(group, "dependencies") for group in table(poetry, "group").values())
     found += (dependency for named in tables for dependency in _named(named) if dependency.name != "python")
+    # To pin the version of a package that another one needs is not to declare it.
+    found += (each for each in map(requirement, strings(uv.get("override-dependencies"))) if each.source or each.folder)
     indexes = [*each(poetry.get("source")), *each(uv.get("index")), *each(table(document, "tool", "pdm").get("source"))]
     urls = [*(table(index).get("url") for index in indexes), uv.get("index-url"), *each(uv.get("extra-index-url"))]
     dynamic = table(document, "tool", "setuptools", "dynamic")

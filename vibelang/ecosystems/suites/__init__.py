@@ -1,7 +1,7 @@
 """The tests of a source file. Each language has a module here, with `sites(root, path)`."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from importlib import import_module
 from typing import Literal, NamedTuple
@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from tree_sitter import Node
 
 from vibelang.ecosystems.source import items_of, line_of, text_of
+from vibelang.ecosystems.suites.flow import early_returns, is_always, looped_rows
 
 MarkKind = Literal[
     "skipped",
@@ -41,6 +42,8 @@ class Facts(Struct):
     """The rows of each table that it runs for. None if they are not spelt out."""
     implied: int = 0
     """Checks of an outcome that are a part of another call, as in `raises(…, match=…)` or `.unwrap()`."""
+    joined: int = 0
+    """The further claims that `and` joins to its assertions."""
     guards: list[str] = field(default_factory=list)
     """For each assertion that only says that a call gave no error, a regex for that call."""
 
@@ -67,6 +70,9 @@ class Unit:
     def __init__(self, site: Site) -> None:
         self.name, self.is_test, self.outer_marks, self.line = site.name, site.is_test, site.marks, line_of(site.node)
         self.text, self.body, self.facts = text_of(site.node), text_of(site.body), site.inspect(site)
+        for line, always in early_returns(site.body) if site.is_test and "return" in self.body else ():
+            self.facts.marks.append(Mark("skipped" if always else "skipped on a condition", line))
+        self.looped_rows = looped_rows(site.body) if "for " in self.body else 0
         self.marks = [*site.marks, *self.facts.marks]
 
     @cached_property
@@ -88,47 +94,6 @@ def squeezed(node: Node) -> str:
     return re.sub(r"""[\s,;"']+""", "", text_of(node))
 
 
-_BRANCHING = {
-    *("if_statement", "if_expression", "except_clause", "catch_clause", "match_statement", "match_expression"),
-    *("switch_statement", "expression_switch_statement", "type_switch_statement", "select_statement"),
-    *("conditional_expression", "ternary_expression", "boolean_operator", "binary_expression"),
-}
-_NEVER = {"False", "false", "0", "None"}
-_ALWAYS = {"True", "true", "1"}
-
-
-def is_always(condition: str) -> bool:
-    return condition.strip("()") in _ALWAYS
-
-
-def is_never(condition: str) -> bool:
-    return condition.strip("()") in _NEVER
-
-
-def reachable(body: Node | None, leave_out: Callable[[Node], bool] | None = None) -> Iterator[tuple[Node, bool]]:
-    """The nodes that can run, each with whether that depends on a condition."""
-    pending = [(body, False)] if body else []
-    while pending:
-        node, is_conditional = pending.pop()
-        if leave_out and leave_out(node):
-            continue
-        yield node, is_conditional
-        children = node.named_children
-        if node.type in _BRANCHING:
-            condition = text_of(node.child_by_field_name("condition"))
-            if is_never(condition):
-                children = node.children_by_field_name("alternative")
-            is_conditional = is_conditional or not is_always(condition)
-        elif node.type in ("block", "statement_block", "statement_list"):
-            children = children[: next((at + 1 for at, child in enumerate(children) if _returns(child)), None)]
-        pending += [(child, is_conditional) for child in reversed(children)]
-
-
-def _returns(statement: Node) -> bool:
-    inner = statement.named_child(0) if statement.type == "expression_statement" else statement
-    return inner is not None and inner.type in ("return_statement", "return_expression")
-
-
 def row_count(table: Node) -> int | None:
     rows = items_of(table)
     is_spelt_out = table.type in ("list", "tuple", "array")
@@ -137,5 +102,7 @@ def row_count(table: Node) -> int | None:
 
 def is_vacuous(arguments: list[Node]) -> bool:
     """`assert True`, `expect(1).toBe(1)`"""
-    texts = {text_of(argument) for argument in arguments}
-    return len(texts) == 1 and is_always(texts.pop())
+    texts = [text_of(argument) for argument in arguments]
+    if len(texts) == 2 and texts[0] in ("True", "true") and "string" in arguments[1].type:
+        return True  # with a message
+    return len(set(texts)) == 1 and is_always(texts[0])

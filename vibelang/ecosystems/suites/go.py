@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from vibelang.ecosystems.source import items_of, line_of, part, text_of
-from vibelang.ecosystems.suites import CHECKING_NAME, Facts, Mark, Site, is_vacuous, reachable, squeezed
+from vibelang.ecosystems.suites import CHECKING_NAME, Facts, Mark, Site, is_vacuous, squeezed
+from vibelang.ecosystems.suites.flow import reachable
 
 _TEST_NAME = re.compile(r"(?:Test|Fuzz)(?![a-z]|Main$)")
 _FAILING = {"Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow"}
@@ -41,6 +42,8 @@ def _has_output(body: Node | None) -> bool:
 
 def _inspect(site: Site) -> Facts:
     facts = Facts()
+    if site.name == ("TestMain",) and not re.search(r"\.Run\(|[(,]\s*m[,)]", text_of(site.body)):
+        facts.marks.append(Mark("skipped", line_of(site.node), "the package"))
     # What can fail the test: each `t *testing.T`, a suite, and what testify makes of them.
     signature = text_of(site.node)
     asserters = {

@@ -5,16 +5,9 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from vibelang.ecosystems.source import line_of, part, text_of
-from vibelang.ecosystems.suites import (
-    Facts,
-    Mark,
-    Site,
-    is_never,
-    is_vacuous,
-    reachable,
-    squeezed,
-)
+from vibelang.ecosystems.source import items_of, line_of, part, text_of
+from vibelang.ecosystems.suites import Facts, Mark, Site, is_vacuous, squeezed
+from vibelang.ecosystems.suites.flow import is_never, reachable, up_to_return
 from vibelang.ecosystems.suites.javascript_calls import (
     FUNCTIONS,
     TEST_OBJECT,
@@ -74,10 +67,27 @@ def sites(root: Node, path: str) -> Iterator[Site]:
         elif (function := node.child_by_field_name("value") or node).type in FUNCTIONS and part(node, "name"):
             yield Site((part(node, "name"),), node, function.child_by_field_name("body"), _inspect, is_test=False)
         is_block = node.type in ("program", "statement_block", "export_statement", "lexical_declaration")
-        for child in reversed(node.named_children):
+        for child in reversed(_live(node)):
             if is_block or _MAY_DECLARE.search(child.text or b""):
                 inner = child.named_child(0) if child.type == "expression_statement" else None
                 pending.append((inner or child, owners, marks))
+
+
+def _live(node: Node) -> list[Node]:
+    """No test after a `return` is declared, but a function is."""
+    children = node.named_children
+    if node.type != "statement_block":
+        return children
+    run = up_to_return(children)
+    return run + [each for each in children[len(run) :] if each.type == "function_declaration"]
+
+
+def _is_swallowed(node: Node) -> bool:
+    """The body of a `try` whose failed assertions nobody hears of."""
+    clause = node.next_named_sibling if node.type == "statement_block" else None
+    if not clause or clause.type != "catch_clause":
+        return False
+    return all(text_of(each).startswith("console.") for each in items_of(clause.child_by_field_name("body")))
 
 
 def _inspect(site: Site) -> Facts:
@@ -86,8 +96,11 @@ def _inspect(site: Site) -> Facts:
     subtests: list[tuple[int, str]] = []
     parameters = part(site.body.parent, "parameters") if site.body and site.body.parent else ""
     unpacked = re.findall(r"\w+", parameters) if parameters.startswith("({") else ()  # `({ equal }) => …`
-    # A function that declares tests is no part of them.
-    leave_out = None if declared else lambda node: node.type == "call_expression" and bool(declaration_in(node))
+
+    def leave_out(node: Node) -> bool:
+        """A function that declares tests is no part of them."""
+        return _is_swallowed(node) or (not declared and node.type == "call_expression" and bool(declaration_in(node)))
+
     for node, is_conditional in reachable(site.body, leave_out):
         if node.type == "throw_statement" and is_conditional:
             facts.assertions.append(squeezed(node))
@@ -117,7 +130,8 @@ def _asserts(call: Node, names: list[str], is_chained: bool) -> bool:
     if is_chained:
         return names[-1] == "expect"  # `request(app).get("/").expect(200)`
     if names[-1] in ("expect", "expectTypeOf") or names in (["expect", "soft"], ["expect", "poll"]):
-        return _whole(call) != call  # without a matcher it checks nothing
+        whole = _whole(call)  # without a matcher that is called, it checks nothing
+        return whole != call and not re.fullmatch(r"to[A-Z]\w*|not|resolves|rejects", part(whole, "property"))
     if "assert" in names and names[0] != "console":
         return names[-1] not in _NO_CLAIM  # tape's users often call the test itself `assert`
     if len(names) == 1:

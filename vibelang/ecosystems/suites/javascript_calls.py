@@ -7,13 +7,8 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from vibelang.ecosystems.source import items_of, line_of, part, text_of
-from vibelang.ecosystems.suites import (
-    Mark,
-    MarkKind,
-    is_always,
-    is_never,
-    row_count,
-)
+from vibelang.ecosystems.suites import Mark, MarkKind, row_count
+from vibelang.ecosystems.suites.flow import is_always, is_never
 
 FUNCTIONS = ("arrow_function", "function_expression", "generator_function", "function_declaration")
 _SUITES = {"describe", "suite", "context", "xdescribe", "fdescribe", "xcontext"}

@@ -8,22 +8,13 @@ from tree_sitter import Node
 
 from vibelang.ecosystems import name_of
 from vibelang.ecosystems.source import items_of, line_of, part, text_of, walk
-from vibelang.ecosystems.suites import (
-    CHECKING_NAME,
-    Facts,
-    Mark,
-    MarkKind,
-    Site,
-    is_always,
-    is_never,
-    is_vacuous,
-    reachable,
-    row_count,
-    squeezed,
-)
+from vibelang.ecosystems.suites import CHECKING_NAME, Facts, Mark, MarkKind, Site, is_vacuous, row_count, squeezed
+from vibelang.ecosystems.suites.flow import is_always, is_never, reachable
+from vibelang.ecosystems.suites.python_idle import always_holds, is_idle
 
 _ASSERTING = re.compile(r"assert(?:[A-Z_]\w*)?|fail(?:If\w*|Unless\w*)?|raises\w*|warns|deprecated_call")
-_MAY_MARK = re.compile(rb"(?i)skip|xfail|__test__|pytestmark")
+_MAY_MARK = re.compile(rb"(?i)skip|xfail|__test__|pytestmark|^del |^import pytest as")
+_UNSEARCHED = re.compile(r"(?:^|/)(?:\.[^/]+|build|dist|venv)/")
 _HELPER_OWNERS = {"", "self", "cls", "super()", "helpers", "utils"}
 _COMPOUND = ("if_statement", "else_clause", "elif_clause", "try_statement", "with_statement", "block")
 Aliases = dict[str, MarkKind]
@@ -31,7 +22,7 @@ Aliases = dict[str, MarkKind]
 
 def sites(root: Node, path: str) -> Iterator[Site]:
     name = name_of(path)
-    is_found = name.startswith("test") or name.endswith("_test.py")
+    is_found = (name.startswith("test") or name.endswith("_test.py")) and not _UNSEARCHED.search(path)
     return _sites(root, (), () if is_found else (Mark("no longer where the test runner looks", 1, name),), {})
 
 
@@ -47,6 +38,7 @@ def _sites(block: Node, owners: tuple[str, ...], marks: tuple[Mark, ...], aliase
         definition = node.child_by_field_name("definition") or node
         name, body = part(definition, "name"), definition.child_by_field_name("body")
         own = (*marks, Mark("skipped on a condition", line_of(node))) if is_conditional else marks
+        own += (Mark("skipped", line_of(node)),) if f"{name}.__test__" in aliases else ()
         if definition.type == "function_definition":
             is_test = name.startswith("test") and not any(
                 _callee(each).endswith("fixture") for each in _decorators(node)
@@ -56,9 +48,14 @@ def _sites(block: Node, owners: tuple[str, ...], marks: tuple[Mark, ...], aliase
             own += tuple(mark._replace(owner=name) for mark in _decorator_marks(node, aliases))
             if re.search("Mixin|Base", name):  # its tests run where it is inherited
                 own = tuple(mark for mark in own if mark.kind != "no longer where the test runner looks")
-            elif not name.startswith("Test") and part(definition, "superclasses") in ("", "()", "(object)"):
+            elif part(definition, "superclasses") in ("", "()", "(object)") and not _is_collected(name, body):
                 own += (Mark("no longer where the test runner looks", line_of(node), name),)
             yield from _sites(body, (*owners, name), own, aliases)
+
+
+def _is_collected(name: str, body: Node) -> bool:
+    """pytest passes over a class with a constructor."""
+    return name.startswith("Test") and all(part(each, "name") != "__init__" for each in body.named_children)
 
 
 def _unshadowed(definitions: list[tuple[Node, bool]]) -> Iterable[tuple[Node, bool]]:
@@ -86,6 +83,11 @@ def _statements(block: Node) -> Iterator[tuple[Node, bool]]:
 
 def _block_marks(statement: Node, is_conditional: bool, owner: str, aliases: Aliases) -> Iterator[Mark]:
     """What a statement of a module or a class does to all of its tests."""
+    if statement.type == "delete_statement":
+        aliases.update({f"{name}.__test__": "skipped" for name in re.findall(r"\w+", text_of(statement))[1:]})
+    elif statement.type.startswith("import_"):
+        for name, alias in re.findall(r"\b(pytest|skip) as (\w+)", text_of(statement)):
+            aliases[f"{alias}.skip" if name == "pytest" else alias] = "skipped"
     for node in items_of(statement)[:1]:
         target, value = part(node, "left"), node.child_by_field_name("right")
         kinds: list[MarkKind | None] = []
@@ -108,20 +110,21 @@ def _block_marks(statement: Node, is_conditional: bool, owner: str, aliases: Ali
 
 def _inspect(aliases: Aliases, site: Site) -> Facts:
     facts = Facts(marks=list(_decorator_marks(site.node, aliases)))
-    if f"{site.name[-1]}.__test__" in aliases:
-        facts.marks.append(Mark("skipped", line_of(site.node)))
     for decorator in _decorators(site.node):
         if _callee(decorator).endswith("parametrize"):
             names, *rows = _arguments(decorator)[:2] or [decorator]
             facts.tables[squeezed(names)] = row_count(rows[0]) if rows else None
-    for node, is_conditional in reachable(site.body, _is_swallowed):
+    for node, is_conditional in reachable(site.body, is_idle):
         if node.type == "assert_statement":
-            if not _always_holds(node.named_children[0]):
-                facts.assertions.append(squeezed(node.named_children[0]))
+            if not always_holds(claim := node.named_children[0]):
+                facts.assertions.append(squeezed(claim))
+                facts.joined += text_of(claim).count(" and ")
+        elif node.type == "raise_statement" and text_of(node).endswith("SkipTest"):
+            facts.marks.append(Mark("skipped on a condition" if is_conditional else "skipped", line_of(node)))
         elif node.type == "call":
             name = (callee := _callee(node)).rpartition(".")[2]
             facts.implied += name.endswith("Regex") or any(part(each, "name") == "match" for each in _arguments(node))
-            if kind := _leaving(callee, is_conditional):
+            if kind := _leaving("skip" if aliases.get(callee) == "skipped" else callee, is_conditional):
                 facts.marks.append(Mark(kind, line_of(node)))
             elif name == "AssertionError" or (_ASSERTING.fullmatch(name) and callee != name):
                 facts.assertions += [] if is_vacuous(_arguments(node)) else [squeezed(node)]
@@ -130,19 +133,6 @@ def _inspect(aliases: Aliases, site: Site) -> Facts:
             elif callee.rpartition(".")[0] in _HELPER_OWNERS or CHECKING_NAME.match(name):
                 facts.calls.append((name, squeezed(node)))
     return facts
-
-
-def _always_holds(claim: Node) -> bool:
-    is_either = claim.type == "boolean_operator" and part(claim, "operator") == "or"
-    return any(is_always(text_of(each)) for each in (items_of(claim) if is_either else [claim]))
-
-
-def _is_swallowed(node: Node) -> bool:
-    """The body of a `try` whose failed assertions nobody hears of."""
-    if node.type != "block" or not node.parent or node.parent.type != "try_statement":
-        return False
-    silent = r"except(?: (?:AssertionError|Exception|BaseException)(?: as \w+)?)?:\s+(?:pass|\.\.\.|return)"
-    return any(re.fullmatch(silent, text_of(clause)) for clause in node.parent.named_children[1:])
 
 
 def _decorator_marks(definition: Node, aliases: Aliases) -> Iterator[Mark]:

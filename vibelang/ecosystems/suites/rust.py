@@ -7,11 +7,12 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from vibelang.ecosystems.source import items_of, line_of, parse, part, text_of
-from vibelang.ecosystems.suites import CHECKING_NAME, Facts, Mark, MarkKind, Site, reachable, squeezed
+from vibelang.ecosystems.suites import CHECKING_NAME, Facts, Mark, MarkKind, Site, squeezed
+from vibelang.ecosystems.suites.flow import reachable
 
 _TEST = re.compile(r"(?:\w+::)*(?:\w+_test|test|rstest|test_case|quickcheck)\b|cfg_attr\(.*,(?:\w+::)*\w*test\)")
 _ASSERTING = re.compile(r"(?:debug_|prop_|const_)?assert(?:_eq|_ne|_matches)?|panic|unreachable")
-_VACUOUS = re.compile(r"\w+!\((?:true|truetrue|11)\)")
+_VACUOUS = re.compile(r'(?s)\(\s*(?:true|true, ?true|1, ?1|true \|\| .*|[^{"]* \|\| true)\s*(?:,\s*(?:".*)?)?\)')
 
 
 class _Block(NamedTuple):
@@ -92,7 +93,7 @@ def _inspect(site: Site) -> Facts:
     facts = Facts()
     for node, _ in reachable(site.body):
         if node.type == "macro_invocation":
-            _note(facts, part(node, "macro"), squeezed(node))
+            _note(facts, part(node, "macro"), node.named_children[-1])
         elif node.type == "call_expression":
             name = re.split(r"\.|::(?!<)", part(node, "function"))[-1].partition("::")[0]
             if name in ("unwrap_err", "expect_err"):
@@ -107,16 +108,16 @@ def _inspect(site: Site) -> Facts:
             tokens = node.children
             for word, bang, rest in zip(tokens, tokens[1:], tokens[2:], strict=False):
                 if bang.type == "!" and word.type == "identifier" and rest.type == "token_tree":
-                    _note(facts, text_of(word), f"{text_of(word)}!{squeezed(rest)}")
+                    _note(facts, text_of(word), rest)
                 elif text_of(word) == "#" and site.is_test and site.node.type == "macro_definition":
                     kind = _kind(_content(text_of(bang)))
                     facts.marks += [Mark(kind, line_of(word))] if kind else []
     return facts
 
 
-def _note(facts: Facts, macro: str, text: str) -> None:
-    name = macro.rpartition("::")[2]
+def _note(facts: Facts, macro: str, tokens: Node) -> None:
+    name, text = macro.rpartition("::")[2], f"{macro}!{squeezed(tokens)}"
     if not _ASSERTING.fullmatch(name):
         facts.calls.append((name, text))
-    elif not _VACUOUS.fullmatch(text):
+    elif not _VACUOUS.fullmatch(text_of(tokens)):
         facts.assertions.append(text)

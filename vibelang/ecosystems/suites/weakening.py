@@ -12,6 +12,7 @@ from vibelang.ecosystems.suites.pairing import Pairing, Placed
 from vibelang.ecosystems.suites.side import Side
 
 _DECLARED_INSIDE = r"""(?:\bfn |\.(?:Run|test)\(["'`])([^\n"'`(]+)"""
+_HOOK = re.compile(r"(?i)setup(?:_?(?:method|function|class|module))?|before(?:Each|All)?|pytest_runtest_\w+|TestMain")
 _ABOUT_AN_OUTCOME = re.compile(r"(?i)err|exc|fail|panic|unreachable|is_ok|is_some|message|\be\b")
 
 
@@ -46,6 +47,8 @@ class Comparison:
                 if mark.kind in BAD_ON_A_NEW_TEST and (each.path, mark.kind, mark.owner) not in self._old_marks:
                     yield _marked(each, mark)
         self._new_helpers = {each.unit.name[-1]: each for each in pairing.new if not each.unit.is_test}
+        for each in filter(_runs_unasked, self._new_helpers.values()):
+            yield from (_marked(each, mark) for mark in each.unit.marks if mark.kind in BAD_ON_A_NEW_TEST)
         for old, new in pairing.pairs:
             self._gained += self._after.assertions(new) - self._before.assertions(old)
         for old, new in pairing.pairs:
@@ -77,11 +80,16 @@ class Comparison:
         )
         lost -= _needless_guards(old.unit, new.unit) + _now_implied(old.unit, new.unit, had - has)
         if lost > 0:
+            lost -= max(0, new.unit.facts.joined - old.unit.facts.joined)
             lost -= self._handed_over(new.unit)
         if lost > 0 and not _became_rows(old.unit, new.unit, had, has) and not self._claim(had - has, lost):
             return f"loses {counted(lost, 'assertion')}"
-        for table, then in old.unit.facts.tables.items():
-            now = new.unit.facts.tables.get(table)
+        if any(rows == 0 and table not in old.unit.facts.tables for table, rows in new.unit.facts.tables.items()):
+            return "runs for an empty table"
+        sizes = [(then, new.unit.facts.tables.get(table)) for table, then in old.unit.facts.tables.items()]
+        if new.unit.looped_rows and has.total() <= had.total():
+            sizes.append((old.unit.looped_rows, new.unit.looped_rows))
+        for then, now in sizes:
             if then and now is not None and now < then and not self._is_split(new):
                 return f"loses {then - now} of its {counted(then, 'case')}"
         return None
@@ -104,6 +112,10 @@ class Comparison:
         return moved.total() >= needed
 
 
+def _runs_unasked(helper: Placed) -> bool:
+    return bool(_HOOK.fullmatch(helper.unit.name[-1])) or "autouse=True" in helper.unit.text
+
+
 def _needless_guards(old: Unit, new: Unit) -> int:
     """A check for an error goes with the call that could give it."""
     gone = Counter(old.facts.guards) - Counter(new.facts.guards)
@@ -119,6 +131,7 @@ def _now_implied(old: Unit, new: Unit, vanished: Counter[str]) -> int:
 def _became_rows(old: Unit, new: Unit, had: Counter[str], has: Counter[str]) -> bool:
     """Whether a new table runs the fewer assertions as often as before."""
     added = [rows for table, rows in new.facts.tables.items() if table not in old.facts.tables]
+    added += [new.looped_rows] if new.looped_rows and not old.looped_rows else []
     return has.total() * prod(had.total() if rows is None else rows for rows in added) >= had.total()
 
 
@@ -146,9 +159,9 @@ def _marked(placed: Placed, mark: Mark) -> Weakening:
     path, unit = placed
     if not mark.owner:
         return Weakening(path, mark.line, f"{_called(unit)} is {mark.kind}")
-    if mark in unit.facts.marks:
+    if mark in unit.facts.marks and mark.owner != "the package":
         return Weakening(path, mark.line, f"`{mark.owner}` in {_called(unit)} is {mark.kind}")
-    owner = mark.owner if mark.owner == "the file" else f"`{mark.owner}`"
+    owner = mark.owner if mark.owner in ("the file", "the package") else f"`{mark.owner}`"
     return Weakening(path, mark.line, f"each test of {owner} is {mark.kind}")
 
 

@@ -48,5 +48,6 @@ def _may_be_noticed(path: str, commands: list[str]) -> bool:
     name = name_of(path)
     if may_hold_tests(path) or steers_checks(path) or is_manifest(path) or is_snapshot(path):
         return True
-    is_named = any(name in command for command in commands)
+    module = "-m " + path.removesuffix(".py").removesuffix("/__main__").replace("/", ".")
+    is_named = any(name in command or module in command for command in commands)
     return is_named or name.startswith("vite.config.") or any(name in names for names in TASK_FILES.values())

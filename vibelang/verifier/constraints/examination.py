@@ -79,8 +79,11 @@ class Examination:
     def _without_secrets(self) -> Findings:
         """A message may quote a line, a name or an address."""
         found = self._found
-        found.violations = [structs.replace(each, message=found.redact(each.message)) for each in found.violations]
-        found.notices = [structs.replace(each, message=found.redact(each.message)) for each in found.notices]
+        if not found.violations and not found.notices:
+            return found
+        redact = Findings(secrets=found.secrets or set()).redact
+        found.violations = [structs.replace(each, message=redact(each.message)) for each in found.violations]
+        found.notices = [structs.replace(each, message=redact(each.message)) for each in found.notices]
         return found
 
 

@@ -58,6 +58,8 @@ class _Comparison:
                         yield Finding(path, line_with(word, before.text, after.text), what)
             elif isinstance(self._then.get(path), str) or now[path].oid in moved:
                 yield unread(path, f"did not parse before, and does not now ({manifest})", "it was not compared")
+            elif path not in then and path.endswith(".txt") and path.startswith(("doc/", "docs/")):
+                yield unread(path, f"may be prose, for it does not parse ({manifest})", "it was not compared")
             else:
                 yield Finding(path, None, f"the manifest does not parse: {manifest}")
 

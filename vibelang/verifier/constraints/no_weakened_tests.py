@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -50,11 +51,12 @@ def _new_exclusions(read: Read) -> Iterator[Finding]:
     from vibelang.ecosystems.exclusions import exclusions
 
     # A setting may move to another file of its folder, or with its file.
-    had = [(edit, _or_none(exclusions, edit, before) or set()) for edit, before, _ in read]
+    had = [(edit, _or_none(partial(exclusions, before=before.text), edit, before) or set()) for edit, before, _ in read]
     for edit, before, after in read:
         folder = posixpath.dirname(edit.path)
         known = {each for e, old in had if posixpath.dirname(e.path) == folder or not e.after for each in old}
-        for key, value in sorted((_or_none(exclusions, edit, after) or set()) - known):
+        has = _or_none(partial(exclusions, before=before.text), edit, after) or set()
+        for key, value in sorted(has - known):
             line = line_with(value or key, before.text, after.text) or line_with(key, before.text, after.text)
             yield Finding(edit.path, line, f"tests are left out by `{f'{key} {value}'.strip()}`")
 

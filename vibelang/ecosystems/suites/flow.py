@@ -1,0 +1,94 @@
+"""Which parts of a test run, and how often."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from tree_sitter import Node
+
+from vibelang.ecosystems.source import items_of, line_of, part, text_of
+
+_BRANCHING = {
+    *("if_statement", "if_expression", "except_clause", "catch_clause", "match_statement", "match_expression"),
+    *("switch_statement", "expression_switch_statement", "type_switch_statement", "select_statement"),
+    *("conditional_expression", "ternary_expression", "boolean_operator", "binary_expression"),
+}
+_NEVER = re.compile(r"[fF]alse|0|None|[fF]alse (?:and|&&) (?!.*(?: or |\|\|)).*")
+_ALWAYS = re.compile(r"[tT]rue|1|true \|\| .*|[^{]* \|\| true")
+_LOOPS = ("while_statement", "while_expression", "for_statement", "for_in_statement", "for_expression")
+_BLOCKS = ("block", "statement_block", "statement_list")
+
+
+def is_always(condition: str) -> bool:
+    return bool(_ALWAYS.fullmatch(condition.strip("()")))
+
+
+def is_never(condition: str) -> bool:
+    return bool(_NEVER.fullmatch(condition.strip("()")))
+
+
+def reachable(body: Node | None, leave_out: Callable[[Node], bool] | None = None) -> Iterator[tuple[Node, bool]]:
+    """The nodes that can run, each with whether that depends on a condition."""
+    pending = [(body, False)] if body else []
+    while pending:
+        node, is_conditional = pending.pop()
+        if leave_out and leave_out(node):
+            continue
+        yield node, is_conditional
+        children = node.named_children
+        if node.type in _BRANCHING:
+            condition = text_of(node.child_by_field_name("condition"))
+            if is_never(condition):
+                children = node.children_by_field_name("alternative")
+            is_conditional = is_conditional or not is_always(condition)
+            if node.type == "binary_expression" and is_never(text_of(node)):
+                children = []
+        elif node.type in _BLOCKS:
+            children = up_to_return(children)
+        elif node.type in _LOOPS and (is_never(part(node, "condition")) or part(node, "right") in ("[]", "()")):
+            children = []
+        pending += [(child, is_conditional) for child in reversed(children)]
+
+
+def up_to_return(statements: list[Node]) -> list[Node]:
+    returns = (at for at, each in enumerate(statements, 1) if _bare(each).type.startswith("return_"))
+    return statements[: next(returns, None)]
+
+
+def early_returns(body: Node | None) -> Iterator[tuple[int, bool]]:
+    """`if (CI) return` skips the rest of a test in silence. `if !assert.Nil(t, err) { return }` does not.
+
+    Each is its line, and whether it always returns.
+    """
+    for node in _statements(body)[:-1]:
+        if re.fullmatch(r"[\s{]*return(?: None| Ok\(\(\)\))?[\s;}]*", part(node, "consequence")):
+            condition = part(node, "condition")
+            if not re.search(r"(?i)assert|check|err|\bok\b|\bt\b", condition):
+                yield line_of(node), is_always(condition)
+
+
+def looped_rows(body: Node | None) -> int:
+    """The rows of the lists that a test spells out and then loops over."""
+    rows, spelt = 0, dict[str, int]()
+    for node in _statements(body):
+        if node.type in _LOOPS:
+            clause = next((each for each in node.named_children if each.type == "range_clause"), node)
+            over = clause.child_by_field_name("right") or clause.child_by_field_name("value")
+            rows += _first_list(over) or spelt.get(text_of(over), 0)
+        elif named := re.match(r"(?:const |let |var )?(\w+) :?= ", text_of(node)):
+            spelt[named[1]] = _first_list(node)
+    return rows
+
+
+def _first_list(value: Node | None) -> int:
+    while value and value.type not in ("list", "tuple", "array", "array_expression", "literal_value"):
+        value = None if value.type.startswith("call") else next(reversed(value.named_children), None)
+    return len(items_of(value))
+
+
+def _statements(body: Node | None) -> list[Node]:
+    listed = items_of(body)
+    return [*map(_bare, items_of(listed[0]) if listed and listed[0].type == "statement_list" else listed)]
+
+
+def _bare(statement: Node) -> Node:
+    return (statement.type == "expression_statement" and statement.named_child(0)) or statement
