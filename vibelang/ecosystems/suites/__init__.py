@@ -103,6 +103,6 @@ def row_count(table: Node) -> int | None:
 def is_vacuous(arguments: list[Node]) -> bool:
     """`assert True`, `expect(1).toBe(1)`"""
     texts = [text_of(argument) for argument in arguments]
-    if len(texts) == 2 and texts[0] in ("True", "true") and "string" in arguments[1].type:
-        return True  # with a message
+    if len(texts) == 2 and texts[0] == "True" and "string" in arguments[1].type:
+        return True  # Python only: tape counts `t.ok(true, "reached")` against its plan
     return len(set(texts)) == 1 and is_always(texts[0])
