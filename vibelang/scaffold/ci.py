@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from vibelang.diagnostics import VibeError
 from vibelang.repo.git import NoRepository, Repository
-from vibelang.scaffold.init import _example, create_file
+from vibelang.scaffold.init import create_file, example_for
 from vibelang.scaffold.project import recognise
 from vibelang.store.layout import CHANGES, read_file
 
@@ -96,7 +96,7 @@ def _drop_example(root: str) -> bool:
     with suppress(NoRepository):
         if Repository(root).text("ls-files", "--", _EXAMPLE):
             return False
-    if is_pristine := read_file(path) == _example(recognise(root)).encode():
+    if is_pristine := read_file(path) == example_for(recognise(root)).encode():
         os.unlink(path)
     return is_pristine
 

@@ -41,13 +41,13 @@ def initialise(root: str) -> dict[str, bool]:
     config = {**_CONFIG, "setup": project.setup} if project.setup else _CONFIG
     files = {
         CONFIG: json.dumps(config, indent=2) + "\n",
-        f"{CHANGES}/example.vibe": _example(project),
+        f"{CHANGES}/example.vibe": example_for(project),
         GITIGNORE: "/build/\n/runs/\n",
     }
     return {name: create_file(os.path.join(root, name), text) for name, text in files.items()}
 
 
-def _example(project: Project) -> str:
+def example_for(project: Project) -> str:
     scope = [f'allow "{pattern}"' for pattern in project.allow or ("src/**", "tests/**")]
     scope += (f'forbid "{pattern}"' for pattern in project.forbid)
     acceptance = [f'run "{project.test}"'] if project.test else _NO_TEST
