@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache
@@ -22,9 +21,9 @@ from vibelang.model.base import parse_json
 from vibelang.repo.links import read_through_links
 from vibelang.repo.state import tree_of
 from vibelang.store.layout import read_file
-from vibelang.verifier.acceptance.content import search
 from vibelang.verifier.acceptance.context import Context, Unmet
 from vibelang.verifier.acceptance.file import inside
+from vibelang.verifier.acceptance.schema_patterns import bounded_searches
 
 _SHOWN_ERRORS = 5
 
@@ -32,7 +31,9 @@ _SHOWN_ERRORS = 5
 def schema_faults(name: str, text: str, context: Context) -> list[str]:
     try:
         document = msgspec.json.decode(text.removeprefix("\ufeff"))
-        errors = list(islice(_validator(name, context).iter_errors(document), _SHOWN_ERRORS))
+        validator = _validator(name, context)
+        with bounded_searches(context):
+            errors = list(islice(validator.iter_errors(document), _SHOWN_ERRORS))
     except msgspec.DecodeError as error:
         return [f"expected JSON for the schema {name}, but {error}"]
     except Unresolvable as error:
@@ -42,8 +43,6 @@ def schema_faults(name: str, text: str, context: Context) -> list[str]:
         return [f"the schema {name} refers to `{error.ref}`: {cause or 'there is no such part'}"]
     except RecursionError:
         return [f"the JSON is nested too deeply, or the schema {name} refers to itself without end"]
-    except re.error as error:
-        return [f"in the schema {name}, `{error.pattern!s}` is not a regular expression: {error}"]
     except ValueError as error:
         return [f"the schema {name} cannot be used: {error}"]
     except Unmet as unmet:
@@ -94,15 +93,14 @@ def _validator(name: str, context: Context) -> Any:
             target = unquote(urlsplit(uri).path[1:])
         else:
             raise Unmet("a remote schema is never fetched, so copy it into the repository")
-        return Resource.from_contents(schemas.read(posixpath.normpath(target), root), DRAFT202012)
+        found = Resource.from_contents(schemas.read(posixpath.normpath(target), root), DRAFT202012)
+        if isinstance(found.contents, dict) and _dialect(found.contents) is dialect:
+            found.contents.pop("$schema", None)  # it would switch back to the plain validator
+        return found
 
-    def pattern(_: Any, expression: str, instance: Any, __: Any) -> Iterator[ValidationError]:
-        if isinstance(instance, str) and not search(expression, instance, context, by_line=False):
-            yield ValidationError(f"{instance!r} does not match {expression!r}")
-
-    kind = validators.extend(dialect, {"pattern": pattern, "multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+    kind = validators.extend(dialect, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
     if isinstance(schema, dict):
-        # Its address is what relative references start from. `$schema` would switch back to the plain validator.
+        # Its address is what relative references start from.
         own = {} if has_address else {"id" if "id" in kind.META_SCHEMA else "$id": f"file:///{quote(path)}"}
         schema = {key: value for key, value in schema.items() if key != "$schema"} | own
     return kind(schema, registry=Registry(retrieve=retrieve))  # type: ignore[call-arg]

@@ -1,0 +1,30 @@
+import json
+
+MODERN = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+SLOW = "^(a|aa)+(?=\\1b)"
+KEY = "a" * 60 + "!"
+
+
+def test_no_pattern_of_a_schema_runs_without_bounds(judge):
+    by_name = {"patternProperties": {SLOW: True}}
+    schemas = {
+        "properties": by_name,
+        "additional": {"additionalProperties": False, **by_name},
+        "unevaluated": {"unevaluatedProperties": False, "allOf": [by_name]},
+        "older": {"$schema": "https://json-schema.org/draft/2019-09/schema", "unevaluatedProperties": False, **by_name},
+        "referred": {"$ref": "part.json"},
+        "repetitive": {"propertyNames": {"pattern": "((a{1000}){1000}){1000}"}},
+    }
+    files = {f"{name}.json": json.dumps(schema) for name, schema in schemas.items()}
+    files["part.json"] = json.dumps(
+        {"$schema": "http://json-schema.org/draft-07/schema#", "propertyNames": {"pattern": SLOW}}
+    )
+    items = "".join(f'file "data.json" {{ name "{name}" schema "{name}.json" timeout 100ms }}' for name in schemas)
+    checks = judge(items, files={**files, "data.json": json.dumps({KEY: 1})})
+    for name in schemas:
+        checks.fails(name, "repeats over" if name == "repetitive" else "timed out")
+
+
+def test_a_referred_schema_counts_in_decimals_too(judge):
+    files = {"s.json": '{"$ref": "price.json"}', "price.json": json.dumps({**MODERN, "multipleOf": 0.01}), "p": "19.99"}
+    judge('file "p" { schema "s.json" }', files=files, status=0)
