@@ -28,7 +28,7 @@ def test_the_last_number(output, number):
 
 
 @pytest.mark.parametrize(
-    "word", ["1,234", "1,5", "1_000", "1\u202f234", "1'234", "1.2.3", "1:30", "0x1F", "1e9999", "NaN", "-inf"]
+    "word", ["1,234", "1,5", "1_000", "1\u202f234", "1'234", "1.2.3", "1:30", "0x1F", "1e9999", "NaN", "-inf", "0m12.5"]
 )
 def test_no_part_of_a_doubtful_number_is_read(word):
     with pytest.raises(Unmet, match=word.lstrip("-")):

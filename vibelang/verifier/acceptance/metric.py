@@ -9,10 +9,11 @@ from vibelang.model.acceptance import Metric
 from vibelang.verifier.acceptance.content import without_colours
 from vibelang.verifier.acceptance.context import Context, Result, Unmet, how_it_ended
 
-# All that a reader might take for one number, so that no part of `1,234`, `1:30` or `1.2.3` is read alone.
+# All that a reader might take for one number, so that no part of `1,234`, `1:30`, `1m30s` or `1.2.3` is read alone.
 # Digits that end a word, as in `p95`, are no number.
 _NUMERAL = re.compile(
     r"(?<!\w)(?: [-−+]? (?: 0x[0-9a-f]+ | (?:(?<!\.)\.)?[0-9]+ (?:[.,:_'’\u00a0\u202f][0-9]+)* (?:e[-+]?[0-9]+)? )"
+    r" (?:[a-z]+[0-9]+(?:\.[0-9]+)?)*"
     r" | (?:nan|inf|infinity)\b ) | [^\W\d]\w* (?:\.[0-9]+)*",
     re.VERBOSE | re.IGNORECASE,
 )
