@@ -10,6 +10,7 @@ from vibelang.model.config import Config
 from vibelang.model.progress import Progress
 from vibelang.process.job import run_command
 from vibelang.repo.git import Repository
+from vibelang.repo.submodules import fill_submodules
 from vibelang.repo.worktree import switch_to, temporary_worktree
 from vibelang.store.layout import CONFIG
 from vibelang.verifier.case import Case
@@ -31,12 +32,19 @@ class Workspace:
         self._plain = {"VIBE_CHECKOUT": checkout.root, **_redirected(checkout.root, repo.root)}
         self.env: dict[str, str | None] = dict(self._plain)
         """For every command that runs here."""
+        self._checkout = checkout
         self._config = config
         self._progress = progress
 
     def prepare(self, commit: str, log: str | None = None, stop: Event | None = None) -> None:
-        """Put the commit's files in place, and run `setup`."""
+        self.check_out(commit)
+        self.set_up(log, stop)
+
+    def check_out(self, commit: str) -> None:
         switch_to(self.repo, commit)
+        fill_submodules(self.repo, commit, self._checkout)
+
+    def set_up(self, log: str | None = None, stop: Event | None = None) -> None:
         self.env.update(self._plain)
         if not (setup := self._config.setup):
             return

@@ -13,7 +13,7 @@ from vibelang.patterns import PatternSet
 from vibelang.store.layout import PLAN_NAME, RUNS, new_log_folder
 from vibelang.verifier.acceptance.context import Context, Result, Shared, Site, Task
 from vibelang.verifier.acceptance.site import open_site
-from vibelang.verifier.acceptance.tasks import chosen_by, perform, tasks_of, with_needs
+from vibelang.verifier.acceptance.tasks import chosen_by, perform, share_timeouts, tasks_of, with_needs
 from vibelang.verifier.case import Case
 from vibelang.verifier.observer import Observation
 
@@ -53,6 +53,7 @@ class Schedule:
     def run(self) -> Acceptance:
         self._set_aside()
         if todo := [task for task in self.tasks if self._is_open(task)]:
+            share_timeouts(todo, self._case.rules.config.check_timeout)
             prefix = self._case.log_prefix or f"{new_log_folder(self._case.repo)}/"
             with self._shared, open_site(self._case, self._seen, self._tree, prefix) as site:
                 for stage, tasks in groupby(sorted(todo, key=_stage), _stage):

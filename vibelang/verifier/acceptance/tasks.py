@@ -55,6 +55,17 @@ def chosen_by(names: Sequence[str], tasks: Sequence[Task]) -> set[Task]:
     return set(with_needs(chosen))
 
 
+def share_timeouts(tasks: Sequence[Task], usual: float) -> None:
+    """A command that runs once for several contracts must keep the shortest of their timeouts."""
+    shortest: dict[int, float] = {}
+    for task in tasks:
+        timeout = task.item.timeout or usual
+        shortest[task.work] = min(timeout, shortest.get(task.work, timeout))
+    for task in tasks:
+        if shortest[task.work] < (task.item.timeout or usual):
+            task.item = structs.replace(task.item, timeout=shortest[task.work])
+
+
 def perform(context: Context) -> Result:
     item, guard = context.task.item, context.site.guard
     began = time.monotonic()
@@ -64,9 +75,8 @@ def perform(context: Context) -> Result:
         except Unmet as unmet:
             result = Result("failed", str(unmet))
     result = structs.replace(result, seconds=round(time.monotonic() - began, 3))
-    if guard and (edited := guard.edited()) and result.status == "passed":
-        detail = f"it edited {listing(edited[:5], 'and')}, so it passed on other code than was judged"
-        return structs.replace(result, status="failed", detail=detail)
+    if guard and (fault := guard.fault()) and result.status == "passed":
+        return structs.replace(result, status="failed", detail=fault)
     return result
 
 
@@ -76,7 +86,8 @@ def _join_shared_commands(tasks: Sequence[Task]) -> None:
     repeats: dict[object, int] = {}
     for task in with_needs(tasks):
         if isinstance(task.item, Run | Metric | Serve):
-            bare = structs.replace(task.item, name=None, needs=(), when=(), parallel=None)
+            timeout = task.item.timeout if isinstance(task.item, Serve) else None
+            bare = structs.replace(task.item, name=None, needs=(), when=(), parallel=None, timeout=timeout)
             # In a workspace only its needs run before it, so they are part of what it does.
             inputs = task.needs if bare.has_two_sides else filter(None, [task.server])
             command = bare, tuple(each.work for each in inputs)
