@@ -122,3 +122,8 @@ def has_a_caller(listener):
         return listener.accept()
     except BlockingIOError:
         return False
+
+
+def test_text_is_found_in_a_binary_file(judge):
+    checks = judge('file "app/a.wasm" { name "it" lacks "SECRET" }', work=r"printf '\0asm\1SECRET' > app/a.wasm")
+    checks.fails("it", "line 1 has one")

@@ -7,6 +7,7 @@ import sys
 from importlib.util import find_spec
 
 from vibelang.diagnostics import VibeError
+from vibelang.process.programs import find_program
 
 SETTING = "VIBE_BROWSER"
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "microsoft-edge")
@@ -48,6 +49,4 @@ def _from_setting() -> str | None:
 
 
 def _installed() -> str | None:
-    """A relative entry of PATH would find a program of the checkout."""
-    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
-    return next(filter(None, (shutil.which(name, path=path) for name in (*_PROGRAMS, _MACOS))), None)
+    return next(filter(None, map(find_program, _PROGRAMS)), None) or shutil.which(_MACOS)

@@ -43,7 +43,9 @@ def inside(root: str, name: str) -> str:
 def open_text(path: str) -> TextIO:
     """With or without a byte-order mark, also in the UTF-16 that PowerShell and spreadsheets write."""
     with open(path, "rb") as file:
-        return open(path, encoding=json.detect_encoding(file.read(4)), errors="replace")
+        encoding = json.detect_encoding(file.read(4))
+    # These two are guesses from a NUL byte, which would garble the text in a binary file.
+    return open(path, encoding="utf-8" if encoding.endswith(("-le", "-be")) else encoding, errors="replace")
 
 
 def _faults(item: File, path: str, context: Context) -> Iterator[str]:
