@@ -27,12 +27,21 @@ class SetupError(VibeError):
 
 
 class Workspace:
-    def __init__(self, checkout: Repository, repo: Repository, config: Config, progress: Progress) -> None:
+    def __init__(
+        self,
+        checkout: Repository,
+        repo: Repository,
+        config: Config,
+        progress: Progress,
+        *,
+        with_submodules: bool = False,
+    ) -> None:
+        """`with_submodules` is not for an agent's workspace: a commit made in one would be removed with it."""
         self.repo = repo
         self._plain = {"VIBE_CHECKOUT": checkout.root, **_redirected(checkout.root, repo.root)}
         self.env: dict[str, str | None] = dict(self._plain)
         """For every command that runs here."""
-        self._checkout = checkout
+        self._lender = checkout if with_submodules else None
         self._config = config
         self._progress = progress
 
@@ -42,7 +51,8 @@ class Workspace:
 
     def check_out(self, commit: str) -> None:
         switch_to(self.repo, commit)
-        fill_submodules(self.repo, commit, self._checkout)
+        if self._lender:
+            fill_submodules(self.repo, commit, self._lender)
 
     def set_up(self, log: str | None = None, stop: Event | None = None) -> None:
         self.env.update(self._plain)
@@ -75,7 +85,7 @@ def fresh_workspace(checkout: Repository, commit: str, config: Config, progress:
     """It is empty until `prepare`, and is removed afterwards."""
     require_setup(checkout, config)
     with temporary_worktree(checkout, commit) as repo:
-        yield Workspace(checkout, repo, config, progress)
+        yield Workspace(checkout, repo, config, progress, with_submodules=True)
 
 
 @contextmanager
@@ -84,7 +94,7 @@ def workspace_for(case: Case, commit: str) -> Iterator[Workspace]:
     require_setup(case.repo, case.rules.config)
     checkout = Repository(root, inherit=False) if (root := case.env.get("VIBE_CHECKOUT")) else case.repo
     with temporary_worktree(case.repo, commit) as repo:
-        yield Workspace(checkout, repo, case.rules.config, case.progress)
+        yield Workspace(checkout, repo, case.rules.config, case.progress, with_submodules=True)
 
 
 def _redirected(checkout: str, workspace: str) -> dict[str, str | None]:
