@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from tests.runner.test_series import WRITE, step
+from tests.runner.test_undo import SUBMODULE
 from tests.sandbox import BAD_EDIT, GOOD_EDIT, VIBEFILE, is_alive, vibefile, wait_until
 
 MEET = 'until [ $(wc -l < "$OUT/calls") -ge {} ]; do sleep 0.05; done; '
@@ -165,3 +166,10 @@ def test_setups_files_stay_out_and_the_users_stash_comes_back(box):
     box.run("git stash drop", "--worktree", status=1)
     box.run(f"{GOOD_EDIT}; git add -A; git commit -qm x", "--worktree")
     assert box.sh("git stash list") and box.sh("git diff --name-only main vibe/tidy") == "app/main.py"
+
+
+def test_a_commit_in_a_submodule_outlives_the_workspace(box):
+    box.start(vibefile('allow "lib"', 'run "test -f lib/a"')).sh(f"{SUBMODULE}; git -C lib checkout -q a")
+    work = "cd lib; echo theirs > a; git commit -qam x; cd ..; git commit -qam x"
+    assert "by hand" in box.run(work, "--jobs", "2", status=1).out and box.read("lib/a") == "1\n"
+    assert box.sh("git -C lib show $(git rev-parse vibe/tidy:lib):a") == "theirs"

@@ -139,7 +139,7 @@ class Verdict(Model, frozen=True):
 class NoVerdict(Model, frozen=True):
     """What `--json` prints with exit status 2."""
 
-    passed: Literal[False]
+    passed: bool
     outcome: Literal["error"]
     error: str
 
@@ -153,7 +153,7 @@ class PreparedChange(Model, frozen=True):
 class Prepared(Model, frozen=True):
     """The answer of a dry run and of manual mode: nothing has been judged yet."""
 
-    passed: Literal[False]
+    passed: bool
     outcome: Literal["prepared"]
     changes: tuple[PreparedChange, ...]
     verify: str | None = None

@@ -33,15 +33,12 @@ class Workspace:
         repo: Repository,
         config: Config,
         progress: Progress,
-        *,
-        with_submodules: bool = False,
     ) -> None:
-        """`with_submodules` is not for an agent's workspace: a commit made in one would be removed with it."""
         self.repo = repo
         self._plain = {"VIBE_CHECKOUT": checkout.root, **_redirected(checkout.root, repo.root)}
         self.env: dict[str, str | None] = dict(self._plain)
         """For every command that runs here."""
-        self._lender = checkout if with_submodules else None
+        self._checkout = checkout
         self._config = config
         self._progress = progress
 
@@ -51,8 +48,7 @@ class Workspace:
 
     def check_out(self, commit: str) -> None:
         switch_to(self.repo, commit)
-        if self._lender:
-            fill_submodules(self.repo, commit, self._lender)
+        fill_submodules(self.repo, commit, self._checkout)
 
     def set_up(self, log: str | None = None, stop: Event | None = None) -> None:
         self.env.update(self._plain)
@@ -85,7 +81,7 @@ def fresh_workspace(checkout: Repository, commit: str, config: Config, progress:
     """It is empty until `prepare`, and is removed afterwards."""
     require_setup(checkout, config)
     with temporary_worktree(checkout, commit) as repo:
-        yield Workspace(checkout, repo, config, progress, with_submodules=True)
+        yield Workspace(checkout, repo, config, progress)
 
 
 @contextmanager
@@ -94,7 +90,7 @@ def workspace_for(case: Case, commit: str) -> Iterator[Workspace]:
     require_setup(case.repo, case.rules.config)
     checkout = Repository(root, inherit=False) if (root := case.env.get("VIBE_CHECKOUT")) else case.repo
     with temporary_worktree(case.repo, commit) as repo:
-        yield Workspace(checkout, repo, case.rules.config, case.progress, with_submodules=True)
+        yield Workspace(checkout, repo, case.rules.config, case.progress)
 
 
 def _redirected(checkout: str, workspace: str) -> dict[str, str | None]:

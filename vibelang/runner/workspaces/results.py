@@ -16,7 +16,7 @@ from vibelang.repo.index import hash_files
 from vibelang.repo.merging import commit_as_user
 from vibelang.repo.objects import write_tree
 from vibelang.repo.refs import checked_out_branches, is_ancestor, resolve
-from vibelang.repo.state import capture
+from vibelang.repo.state import capture, open_nested
 from vibelang.rules.trailers import named_slugs
 from vibelang.store.aside import Aside
 from vibelang.store.layout import RESULT_BRANCHES, UNFINISHED_REFS, new_id
@@ -60,12 +60,13 @@ def seal(checkout: Repository, workspace: Repository, played: Round, vibefile: s
     }
     if state.head != start.head:  # the agent may have committed what `setup` made
         edits.update({path: trio.head for path, trio in start.paths.items() if path not in changed})
-    outside_git = [path for path in paths if (entry := edits[path]) and not entry.is_blob]
+    private = [path for path in paths - state.nested.keys() if (entry := edits[path]) and not entry.is_blob]
     # A result must be whole. Of other work, git stores no more than it does in a run.
-    huge = [path for path in outside_git if played.passed and not is_real_folder(workspace.path(path))]
+    huge = [path for path in private if played.passed and not is_real_folder(workspace.path(path))]
     edits.update(hash_files(workspace, dict.fromkeys(huge)))
-    aside, apart = Aside(checkout, new_id(), "files"), sorted(set(outside_git) - set(huge))
+    aside, apart = Aside(checkout, new_id(), "files"), sorted({*private, *changed & state.nested.keys()} - set(huge))
     for path in apart:
+        _keep_commit(checkout, workspace, path)
         aside.take(workspace.path(path), path)
     commit = state.head
     if edits or not (
@@ -73,6 +74,19 @@ def seal(checkout: Repository, workspace: Repository, played: Round, vibefile: s
     ):
         commit = commit_as_user(workspace, write_tree(workspace, state.head, edits), state.head, message)
     return commit, f"No commit holds the files of {', '.join(apart)}; they are kept in {aside.folder}." if apart else ""
+
+
+def _keep_commit(checkout: Repository, workspace: Repository, path: str) -> None:
+    """What the agent committed in a submodule goes to the checkout's copy of it, since the result names that commit."""
+    if (theirs := open_nested(workspace, path)) and (ours := open_nested(checkout, path)):
+        ours.run(
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            theirs.git_dir,
+            f"HEAD:{UNFINISHED_REFS}{new_id()}",
+        )
 
 
 def publish(repo: Repository, slug: str, commit: str, *, passed: bool) -> None:

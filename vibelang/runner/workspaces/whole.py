@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from vibelang.model.change import SUBMODULE
 from vibelang.model.plan import Contract
 from vibelang.model.verdict import Verdict, with_failed_step
 from vibelang.process.signals import uninterrupted
@@ -43,6 +44,15 @@ def merge_and_apply(session: Session, base: str, results: Sequence[Result], agen
     if verdict.outcome != "failed" and (edited := _edited_meanwhile(session, base, steps[-1], results)):
         verdict = with_failed_step(
             verdict, "apply", f"these are ignored in the checkout, or have changed meanwhile: {', '.join(edited)}"
+        )
+    moved = [
+        path
+        for path, sides in diff_trees(repo, base, steps[-1]).items()
+        if any(e and e.mode == SUBMODULE for e in sides)
+    ]
+    if verdict.outcome != "failed" and moved:
+        verdict = with_failed_step(
+            verdict, "apply", f"the submodule {moved[0]} has changed, so merge the branches by hand"
         )
     if verdict.outcome == "failed":
         progress.judged(verdict, _KEPT)
