@@ -32,7 +32,7 @@ def test_a_failure():
         ("note", "manual-check", FILE, 1),
     ]
     assert place(run["results"][1]["relatedLocations"][0]) == (FILE, 6)
-    assert "lacks Lamp\nGET / 500\nscreenshot: /work/logs/2.png" in run["results"][2]["message"]["text"]
+    assert "lacks Lamp\nGET / 500\nscreenshot: /runner/logs/2.png" in run["results"][2]["message"]["text"]
 
 
 @pytest.mark.parametrize(
