@@ -56,8 +56,8 @@ class Bench:
 
     def report(self, name, seconds, p=None, g=0, G=None):
         """The budget is `p` P + `g` G. With no `p`, the figure only informs."""
-        if G:
-            measured = f"{p or 0} P + {(seconds - (p or 0) * self.P) / G:.2f} G (G = {G * 1000:.0f} ms)"
+        if G and self.P < G and seconds > (p or 0) * self.P:
+            measured = f"{f'{p} P + ' if p else ''}{(seconds - (p or 0) * self.P) / G:.2f} G (G = {G * 1000:.0f} ms)"
         else:
             measured = f"{seconds / self.P:.1f} P"
         budget = "" if p is None else f"{p} P" + (f" + {g} G" if g else "")

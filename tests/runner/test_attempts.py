@@ -153,3 +153,8 @@ def test_a_damaged_repository_is_not_mistaken_for_the_one_around_it(box):
     del box.env["GIT_CEILING_DIRECTORIES"]
     box.run(f"{BAD_EDIT}; rm .git/HEAD", status=2)
     assert box.sh("git for-each-ref") == "" and box.read("README.md")
+
+
+def test_the_tree_of_a_run_is_the_one_that_git_would_write(box):
+    work = f"{GOOD_EDIT}; git add app; {GOOD_EDIT}; rm app/text.py; mkdir app/text.py; touch app/text.py/a"
+    assert box.start().run(work, "--json").json["tree"] == box.sh("git add -A; git write-tree")

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 import vibelang
 from tests.sandbox import VIBEFILE, Sandbox, vibefile
 from vibelang.repo.git import Repository
-from vibelang.repo.state import capture
 from vibelang.runner.undo import redo, undo
 
 EXAMPLES = int(os.environ.get("VIBE_TESTS_HISTORIES", "30"))
@@ -121,13 +120,3 @@ def test_rollback_restores_the_start_exactly_and_redo_loses_nothing(users, agent
         assert box.everything() == before
         redo(Repository(str(box.root)))
         assert {**box.everything(), ".env": None} == {**worked, ".env": None}
-
-
-@settings(max_examples=EXAMPLES)
-@given(st.lists(FILE_STEPS | INDEX_STEPS | IGNORE_STEPS, max_size=8))
-def test_scanning_side_by_side_finds_the_same(steps):
-    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, (box := Sandbox(folder)).env, clear=True):
-        box.start().sh(script(steps))
-        repo = Repository(str(box.root))
-        with mock.patch("vibelang.repo.scan.LARGE_INDEX_BYTES", 0):
-            assert capture(repo, with_ignored=False).paths == capture(repo).paths

@@ -8,6 +8,7 @@ from vibelang.repo.git import Repository, nul_ended, records
 
 _NOBODY = "committer vibe <vibe@invalid> now"
 _FEW_PATHS = 100
+_SCRATCH = "refs/vibe/scratch"  # reset before the import ends, so never written
 Edits = Mapping[str, Entry | None]
 
 
@@ -64,17 +65,15 @@ def write_tree(repo: Repository, commit: str, edits: Edits) -> str:
     """The commit's tree with the edits made. Unlike an index, this costs nothing for the files that stay."""
     if not edits:
         return repo.text("rev-parse", f"{commit}^{{tree}}")
-    stream = [*_commit(repo, "refs/vibe/scratch", [commit], edits), 'ls ""', "", "reset refs/vibe/scratch", ""]
-    answer = _fast_import(repo, stream).split()
-    return repo.empty_tree if answer[0] == "missing" else answer[2]
+    return _fast_import(repo, _commit(repo, _SCRATCH, [commit], edits), f"reset {_SCRATCH}")
 
 
-def pin(repo: Repository, ref: str, commit: str, layers: Sequence[Edits], others: Iterable[str]) -> None:
-    """Keep objects from `git gc`: one commit on top of `commit` for each layer of edits, and the `others`."""
+def pin(repo: Repository, ref: str, commit: str, layers: Sequence[Edits], others: Iterable[str]) -> str:
+    """Keep objects from `git gc`: the `others`, and a commit for each layer of edits. Returns the last one's tree."""
     stream = _commit(repo, ref, [commit, *sorted(set(others) - {commit})], layers[0])
     for edits in layers[1:]:
         stream += ["", *_commit(repo, ref, [], edits)]
-    _fast_import(repo, stream)
+    return _fast_import(repo, stream)
 
 
 def write_commit(repo: Repository, tree: str, *commits: str) -> str:
@@ -102,8 +101,9 @@ def _quoted(path: str) -> str:
     return '"' + path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def _fast_import(repo: Repository, stream: list[str]) -> str:
+def _fast_import(repo: Repository, commits: list[str], *afterwards: str) -> str:
+    """Returns the tree of the last commit."""
+    stream = os.fsencode("\n".join([*commits, 'ls ""', "", *afterwards, "done\n"]))
     flags = ("--quiet", "--date-format=now", "--done")
-    return repo.text(
-        "-c", "core.ignoreCase=false", "fast-import", *flags, stdin=os.fsencode("\n".join([*stream, "done\n"]))
-    )
+    answer = repo.text("-c", "core.ignoreCase=false", "fast-import", *flags, stdin=stream).split()
+    return repo.empty_tree if answer[0] == "missing" else answer[2]

@@ -1,7 +1,5 @@
 """What `git status` says, with nothing hidden and nothing hashed."""
 
-import os
-
 from msgspec import Struct
 
 from vibelang.model.change import PRIVATE, Entry
@@ -12,17 +10,9 @@ from vibelang.repo.objects import entry_of, tree_entries
 
 # We look into each submodule ourselves, since its own settings could hide a change.
 _STATUS = (
-    "status",
-    "--porcelain=v2",
-    "-z",
-    "--branch",
-    "--no-ahead-behind",
-    "--no-renames",
-    "--ignore-submodules=dirty",
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty"),
 )
-_EVERYTHING = (*_STATUS, "--untracked-files=all", "--ignored=matching")
-_TRACKED = (*_STATUS, "--untracked-files=no")
-LARGE_INDEX_BYTES = 1_000_000
 CONFLICT = Entry("100644", f"{PRIVATE}conflict")
 
 
@@ -44,23 +34,16 @@ class Scan(Struct):
     """A folder ends with `/`."""
 
 
-def scan(repo: Repository, *, with_ignored: bool = True) -> Scan:
-    """Without the ignored files, a large repository's tracked and untracked ones are scanned side by side."""
-    is_split = (
-        not with_ignored and os.path.exists(repo.index_file) and os.path.getsize(repo.index_file) > LARGE_INDEX_BYTES
-    )
-    command = _TRACKED if is_split else _EVERYTHING
-    others = Background(lambda: repo.run("ls-files", "-z", "--others", "--exclude-standard")) if is_split else None
+def scan(repo: Repository) -> Scan:
     # Flags are rare, so the status that is only right without them starts at once.
-    plain = Background(lambda: repo.run(*command))
+    plain = Background(lambda: repo.run(*_STATUS))
     facts = index_facts(repo)
     status = plain.result()
     if facts.masked:
         with scratch_index(repo, copy=True) as index:
             index.unmask(facts.masked)
-            status = index.run(*command)
+            status = index.run(*_STATUS)
     found = _parse(repo, status)
-    found.untracked += records(others.result()) if others else ()
     for path, entry in facts.submodules.items():
         known = found.tracked.get(path, Tracked(entry, entry, "."))
         found.tracked[path] = known if known.on_disk == "D" else Tracked(known.head, known.index, "M")

@@ -76,9 +76,9 @@ class State(Struct, frozen=True):
         return State(self.head, self.branch, {path: trio for path, trio in paths.items() if trio.work != trio.head})
 
 
-def capture(repo: Repository, since: State | None = None, *, with_ignored: bool = True) -> State:
+def capture(repo: Repository, since: State | None = None) -> State:
     """What was ignored in `since` stays ignored, and what was untracked there stays in sight."""
-    found = scan(repo, with_ignored=with_ignored)
+    found = scan(repo)
     if since:
         keep_ignoring(found, since)
         found.untracked += _newly_hidden(repo, found, since)

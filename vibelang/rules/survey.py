@@ -22,7 +22,7 @@ class Survey(NamedTuple):
 
 def survey(repo: Repository, ref: str | None, message: str, *, is_gate: bool) -> Survey:
     """`message` is that of a commit being written."""
-    state = capture(repo, with_ignored=False)
+    state = capture(repo)
     base = find_base(repo, state.head, ref, ci_target(repo) if ref is None else None)
     if not is_gate:
         return Survey(state, base, ())

@@ -81,6 +81,7 @@ class Attempts:
         self.seen = seen = self._warden.observe(self._warden.capture())
         seen.is_idle = self._is_idle = self._is_idle and seen.code == (last.code if last else {})
         self.saved.append(self._warden.save(seen.state))
+        seen.tree = self.saved[-1].tree if seen.judged.paths == seen.state.paths else None
         self._folder.write_contract()
         start = self._run.start.state
         is_untouched = (seen.state.head, seen.state.paths, seen.watched) == (

@@ -34,6 +34,8 @@ class Snapshot(Struct, frozen=True):
     id: str
     time: float
     state: State
+    tree: str
+    """Its working tree as a git tree."""
     files: dict[str, Copy]
     """Uncommitted files, and ignored ones that are watched or lie outside ignored folders."""
     not_copied: tuple[str, ...]
@@ -105,11 +107,12 @@ def take_snapshot(
     files = {path: copy for path in wanted if (copy := vault.keep(repo.path(path)))}
     setup = {name: copy for name, path in setup_files(repo).items() if (copy := vault.keep(path))}
     index = _keep_index(repo, vault)
-    branches, stash = pinning.result()
+    tree, branches, stash = pinning.result()
     return Snapshot(
         id=snapshot_id,
         time=time.time(),
         state=state,
+        tree=tree,
         files=files,
         not_copied=tuple(sorted(set(not_copied) - set(converted))),
         watch_patterns=watch.patterns.patterns,
@@ -129,13 +132,13 @@ def take_snapshot(
     )
 
 
-def _pin(repo: Repository, snapshot_id: str, state: State) -> tuple[dict[str, str], tuple[StashEntry, ...]]:
+def _pin(repo: Repository, snapshot_id: str, state: State) -> tuple[str, dict[str, str], tuple[StashEntry, ...]]:
     branches, stash = branches_and_stash(repo)
     staged = {path: trio.index for path, trio in state.paths.items() if trio.index != trio.head}
     work = {path: trio.work for path, trio in state.paths.items() if trio.work != trio.index}
     others = [*branches.values(), *(entry.commit for entry in stash)]
-    pin(repo, STATE_REFS + snapshot_id, state.head, [staged, work] if staged else [work], others)
-    return branches, stash
+    tree = pin(repo, STATE_REFS + snapshot_id, state.head, [staged, work] if staged else [work], others)
+    return tree, branches, stash
 
 
 def _within_limit(repo: Repository, *groups: Iterable[str]) -> tuple[list[str], list[str]]:

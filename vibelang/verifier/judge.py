@@ -35,7 +35,7 @@ class _Hearing:
 
     def verdict(self) -> Verdict:
         case, first = self._case, self.seen
-        writing = Background(lambda: tree_of(case.repo, first.judged))
+        writing = Background(lambda: first.tree or tree_of(case.repo, first.judged))
         self._hold(first)
         tree = writing.result()  # before any item, which could prune the objects that it is made of
         try:

@@ -26,6 +26,8 @@ class Observation(Struct):
     violations: list[Violation] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     watched: dict[str, Entry] = field(default_factory=dict)
+    tree: str | None = None
+    """The tree of `judged`, if someone has written it already."""
     is_idle: bool = False
     """All that changed is the doing of an earlier attempt's checks, such as a formatter."""
 
@@ -52,7 +54,7 @@ class Observer:
         self._excused = excused
 
     def capture(self) -> State:
-        return capture(self.repo, with_ignored=False)
+        return capture(self.repo)
 
     def is_rule(self, path: str) -> bool:
         return is_rule_path(path) or path in self._named

@@ -2,20 +2,16 @@
 
 import os
 
-from vibelang.repo.git import Repository, nul_ended
+from vibelang.repo.exit_status import git_says_yes
 
 
 def possible_kinds(root: str, base: str, path: str, removes: bool, is_forbidden: bool) -> list[str]:
     """Empty for an edit that is no part of the change."""
-    repo = Repository(root, inherit=False)
-    if repo.ask("cat-file", "-e", f"{base}:{path}") is not None:
+    if git_says_yes(root, "cat-file", "-e", f"{base}:{path}"):
         return ["remove" if removes else "modify"]
-    asked = repo.call(
-        "check-ignore", "-z", "--stdin", stdin=nul_ended([f"./{path}"]), env={"GIT_LITERAL_PATHSPECS": None}
-    )
-    if asked.stdout:
+    if git_says_yes(root, "check-ignore", "--quiet", "--", f"./{path}"):
         return ["remove" if removes else "modify"] if is_forbidden else []
     if removes:
         return []  # most likely a scratch file of the agent's own
     # The start may have held it uncommitted, or the agent has made it since.
-    return ["add", "modify"] if os.path.lexists(repo.path(path)) else ["add"]
+    return ["add", "modify"] if os.path.lexists(os.path.join(root, path)) else ["add"]
