@@ -36,7 +36,7 @@ def test_output_is_never_written_through_a_link(box):
         ('{"maxAtempts": 3}', "Did you mean `maxAttempts`"),
         ('{"maxAttempts": 0}', "$.maxAttempts"),
         ('{"agentTimeout": "1h"}', "$.agentTimeout"),
-        ('{"executor": "a",}', "config.json:1:18"),
+        ('{"executor": a}', "config.json:1:14"),
         ("[]", "Expected `object`"),
         ("", "not JSON"),
     ],

@@ -8,7 +8,7 @@ from vibelang.report.junit import render_junit
 
 
 def parsed(answer):
-    return ElementTree.fromstring(render_junit(answer, "/work").encode())
+    return ElementTree.fromstring(render_junit(answer, "/runner").encode())
 
 
 def cases(answer):
@@ -52,4 +52,4 @@ def test_text_stays_text_and_names_stay_apart(text):
     verdict = saying(text)
     assert [case[1:] for case in cases(verdict)] == [case[1:] for case in cases(saying("x"))]
     assert len({(case.get("classname"), case.get("name")) for case in parsed(verdict).iter("testcase")}) == 8
-    assert "[[ATTACHMENT|" not in render_junit(verdict, "/work")
+    assert "[[ATTACHMENT|" not in render_junit(verdict, "/runner")
