@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -20,7 +21,18 @@ def schemas() -> dict[str, str]:
         "no-verdict": msgspec.json.schema(NoVerdict),
     }
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return {f"{name}.schema.json": to_json(dialect | schema, indent=2) + "\n" for name, schema in documents.items()}
+    return {
+        f"{name}.schema.json": to_json(dialect | _steady(schema), indent=2) + "\n" for name, schema in documents.items()
+    }
+
+
+def _steady(part: Any) -> Any:
+    """Versions of msgspec list the choices of a union in different orders."""
+    if isinstance(part, list):
+        return [_steady(each) for each in part]
+    if not isinstance(part, dict):
+        return part
+    return {key: sorted(_steady(each), key=to_json) if key == "anyOf" else _steady(each) for key, each in part.items()}
 
 
 if __name__ == "__main__":
