@@ -1,5 +1,6 @@
 """The demo, the manual's Vibefiles, and the built package."""
 
+import re
 import subprocess
 import sys
 import zipfile
@@ -8,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.sandbox import PROJECT, vibefile
+from vibelang.cli.main import vibe
 from vibelang.compiler.vibefile import all_errors, compile_bytes
 
 PAGES = sorted(
@@ -47,3 +49,22 @@ def test_a_wheel_built_from_the_source_distribution_works_outside_the_checkout(b
         """export PYTHONPATH="$OUT/site"; vibe check c.vibe; python -c 'import vibelang; print(vibelang.__file__)'"""
     )
     assert where.endswith("out/site/vibelang/__init__.py") and "no errors" in where
+
+
+def test_every_command_in_the_manual_exists_with_its_flags():
+    typed = []
+    for page in PAGES:
+        for token in MarkdownIt().enable("table").parse(page.read_text()):
+            spans = [child.content for child in token.children or () if child.type == "code_inline"]
+            lines = token.content.splitlines() if token.info in ("sh", "console") else spans
+            typed += (line.removeprefix("$ ") for line in lines if re.match(r"(\$ )?vibe [a-z]", line))
+    for line in typed:
+        _, name, *words = re.sub(r"""'.*?'|".*?"|\s[#|>].*""", "", line).split()
+        if name != "hook":  # answered before click
+            command = vibe.get_command(None, name)
+            assert command, line
+            passed_on = vibe.get_command(None, "verify").params if name == "gate" else []
+            known = {flag for parameter in (*command.params, *passed_on) for flag in parameter.opts} | {"--help"}
+            flags = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", " ".join(words)))
+            assert flags <= known or words[0] in ("compare", "report"), line
+    assert len(typed) > 100
