@@ -22,7 +22,7 @@ from vibelang.syntax.encoding import MAX_BYTES
 def ordered_changes(repo: Repository, typed: Sequence[str]) -> list[Contract]:
     """In `after` order, else as written."""
     named = [(path, repo.relative(path)) for path in vibefiles_in(typed)]
-    files = compile_files([pair for pair in named if pair[1] != POLICY], repo.root, lambda: passed_slugs(repo))
+    files = compile_files([pair for pair in named if pair[1] != POLICY], repo.root, lambda: passed_slugs(Ledger(repo)))
     if not (contracts := [contract for file in files for contract in changes_of(file)]):
         raise VibeError(f"there is no change in {', '.join(typed)}", "Name a Vibefile; `vibe init` writes an example.")
     numbers = {contract.slug: number for number, contract in enumerate(contracts)}
@@ -46,8 +46,8 @@ def settings_of(repo: Repository) -> tuple[Contract | None, Config]:
     return None if policy is None else compile_alone(POLICY, policy).policy, read_config(_read(repo, CONFIG), CONFIG)
 
 
-def passed_slugs(repo: Repository) -> set[str]:
-    return {each.started.slug for each in Ledger(repo).here() if each.passed}
+def passed_slugs(ledger: Ledger) -> set[str]:
+    return {each.started.slug for each in ledger.here() if each.passed}
 
 
 def _read(repo: Repository, path: str) -> bytes | None:

@@ -20,6 +20,7 @@ from vibelang.runner.request import Answer
 from vibelang.runner.round import Round
 from vibelang.store.layout import PROMPT_NAME
 from vibelang.store.ledger import Ledger
+from vibelang.store.ledger import Round as RecordedRound
 from vibelang.store.passes import awaits_commit, present_state
 from vibelang.store.round_files import load_verdict
 from vibelang.store.snapshot import find_snapshot
@@ -36,7 +37,7 @@ class Series:
         repo, ledger, request = session.repo, session.ledger, session.request
         assert self._state
         # A change that is taken up again may have edited the files of those that passed.
-        awaiting = request.commit and any(_awaits_commit(ledger, self._state, each) for each in self._contracts)
+        awaiting = request.commit and any(_uncommitted_pass(ledger, self._state, each) for each in self._contracts)
         passed = readiness.passed_here(
             repo, ledger, None if request.resume else self._state, self._contracts, is_judged_again=awaiting
         )
@@ -83,8 +84,8 @@ class Series:
         """Verified again, with no agent. None if it is committed, or other work has got into its files."""
         session, repo = self._session, self._session.repo
         state = self._state = self._state or present_state(repo, session.ledger, session.id)
-        last = session.ledger.standing_of(contract.slug)
-        if not (last and last.ended and awaits_commit(last, state)):
+        last = _uncommitted_pass(session.ledger, state, contract)
+        if not (last and last.ended):
             return None
         files = last.ended.files or {}
         if any(trio.work != files[path] for path, trio in trios_at(repo, state, files).items()):
@@ -134,7 +135,7 @@ class Series:
             return ()
         from vibelang.rules.landed import landed_at_head
 
-        done = passed_slugs(self._session.repo)
+        done = passed_slugs(self._session.ledger)
         done |= landed_at_head(self._session.repo, {slug_of(name) for name in outside} - done, self._session.policy)
         return tuple(
             Notice(
@@ -145,6 +146,6 @@ class Series:
         )
 
 
-def _awaits_commit(ledger: Ledger, state: State, contract: Contract) -> bool:
+def _uncommitted_pass(ledger: Ledger, state: State, contract: Contract) -> RecordedRound | None:
     last = ledger.standing_of(contract.slug)
-    return last is not None and last.passed and awaits_commit(last, state)
+    return last if last and last.passed and awaits_commit(last, state) else None

@@ -2,7 +2,7 @@ import os
 
 import click
 
-from vibelang.cli.options import json_option, located, repo_option
+from vibelang.cli.options import agent_option, json_option, located, model_option, repo_option
 from vibelang.diagnostics import VibeError
 from vibelang.repo.git import Repository
 
@@ -16,8 +16,8 @@ from vibelang.repo.git import Repository
 @click.option("--out", type=click.Path(dir_okay=False), help="Save it here, with no question. `-` only prints it.")
 @click.option("--force", is_flag=True, help="Let --out replace a file.")
 @click.option("--yes", "-y", is_flag=True, help="Save what the agent drafts, with no question.")
-@click.option("--agent", metavar="NAME", help="A preset: claude, codex, gemini, opencode, aider or cursor.")
-@click.option("--model", metavar="NAME", help="The model that the preset uses.")
+@agent_option
+@model_option
 @click.option("--executor", metavar="COMMAND", help="Any shell command that prints its answer to the prompt.")
 @repo_option
 @json_option

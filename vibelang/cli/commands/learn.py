@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from vibelang.cli.options import json_option, located, print_json, repo_option
+from vibelang.cli.options import json_option, located, model_option, print_json, repo_option
 from vibelang.repo.git import Repository
 
 
@@ -13,7 +13,7 @@ from vibelang.repo.git import Repository
 @click.option("--min", "least", type=click.IntRange(min=1), default=2, metavar="N", help="How often is recurring: 2.")
 @click.option("--word", is_flag=True, help="Let the agent word the hints. Without it no model is called.")
 @click.option("--agent", metavar="NAME", help="The preset for --word.")
-@click.option("--model", metavar="NAME", help="The model that the preset uses.")
+@model_option
 @click.option("--executor", metavar="COMMAND", help="The shell command for --word.")
 @repo_option
 @json_option

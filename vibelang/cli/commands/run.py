@@ -1,7 +1,15 @@
 import click
 
 from vibelang.agents.choose import AgentChoice
-from vibelang.cli.options import json_option, located, print_json, repo_option, verdict_options
+from vibelang.cli.options import (
+    agent_option,
+    json_option,
+    located,
+    model_option,
+    print_json,
+    repo_option,
+    verdict_options,
+)
 from vibelang.repo.git import Repository
 from vibelang.report.console import Console
 from vibelang.runner.request import Request
@@ -11,8 +19,8 @@ from vibelang.verifier.case import Options
 
 @click.command("run")
 @click.argument("files", nargs=-1, required=True, type=click.Path())
-@click.option("--agent", metavar="NAME", help="A preset: claude, codex, gemini, opencode, aider or cursor.")
-@click.option("--model", metavar="NAME", help="The model that the preset uses.")
+@agent_option
+@model_option
 @click.option("--executor", metavar="COMMAND", help="Any shell command; it may use {prompt}, {promptFile} and {repo}.")
 @click.option("--max-attempts", type=click.IntRange(min=1), metavar="N", help="How often the agent may try.")
 @click.option("--allow-dirty", is_flag=True, help="Start from your uncommitted work, and keep it.")
